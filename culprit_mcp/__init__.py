@@ -1,0 +1,1 @@
+"""Finds the edit that broke a check, then reverts or repairs that edit alone."""

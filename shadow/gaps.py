@@ -1,0 +1,35 @@
+"""The log of the recorder's own failures. It is a plain file, so that it works when the store does not."""
+
+import json
+import os
+import time
+from typing import NamedTuple
+
+from shadow.redact import excerpt
+
+_MAX_BYTES = 64 << 10
+
+
+class Gap(NamedTuple):
+    time: float
+    reason: str
+
+
+def log_gap(state_dir: str, reason: str) -> None:
+    os.makedirs(state_dir, mode=0o700, exist_ok=True)
+    path = f"{state_dir}/gaps.log"
+    kept = read_gaps(state_dir)[-20:] if os.path.exists(path) and os.path.getsize(path) > _MAX_BYTES else None
+    with open(path, "w" if kept else "a") as log:
+        log.writelines(json.dumps(gap._asdict()) + "\n" for gap in [*(kept or []), Gap(time.time(), excerpt(reason))])
+
+
+def read_gaps(state_dir: str, since: float = 0) -> list[Gap]:
+    gaps = []
+    if os.path.exists(path := f"{state_dir}/gaps.log"):
+        with open(path, errors="replace") as log:
+            for line in log:
+                try:
+                    gaps.append(Gap(**json.loads(line)))
+                except (ValueError, TypeError):  # A line cut short by a crash.
+                    continue
+    return [gap for gap in gaps if gap.time >= since]

@@ -1,0 +1,112 @@
+"""Starts git: bytes in, bytes out, and nothing inherited that could redirect it."""
+
+import os
+import subprocess
+from collections.abc import Collection, Mapping
+
+from shadow.errors import GitError, UserError
+
+# These say where git and its settings live. Every other GIT_* variable can point it at another repository.
+_HARMLESS = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+_PRIVATE = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_AUTHOR_NAME": "culprit-mcp",
+    "GIT_AUTHOR_EMAIL": "culprit-mcp@localhost",
+    "GIT_COMMITTER_NAME": "culprit-mcp",
+    "GIT_COMMITTER_EMAIL": "culprit-mcp@localhost",
+}
+_CONFIG = """\
+[core]
+\tbare = false
+\tfilemode = true
+\tsymlinks = true
+\tignorecase = false
+\tprotectNTFS = false
+\tlogAllRefUpdates = false
+\tquotePath = false
+\tattributesFile = /dev/null
+\texcludesFile = /dev/null
+[gc]
+\tauto = 0
+[index]
+\tversion = 4
+\tskipHash = true
+[checkout]
+\tworkers = 0
+"""
+_BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+
+
+def scrubbed(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not name.startswith("GIT_") or name in _HARMLESS}
+
+
+class Git:
+    """Git as the user has configured it, in `folder`, with hooks and optional writes off."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.environment = scrubbed(os.environ) | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+        # A lock held here stays held while a git child outlives its killed parent.
+        self.held_locks: Collection[int] = ()
+
+    def start(self, *args: str | bytes, variables: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                ["git", "-C", self.folder, *NO_HOOKS, *args],
+                env={**self.environment, **(variables or {})},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=self.held_locks,
+                process_group=0,  # Ctrl-C is for us to handle; a git that died of it would look like damage.
+            )
+        except FileNotFoundError:
+            raise UserError("git is not on PATH; install git 2.39 or newer.") from None
+
+    def __call__(self, *args: str | bytes, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
+        return finish(self.start(*args, variables=variables), stdin)[0]
+
+    def line(self, *args: str | bytes, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self(*args, stdin=stdin, variables=variables).removesuffix(b"\n"))
+
+
+class PrivateGit(Git):
+    """A git directory of our own, which no setting or attribute of the user's can reach."""
+
+    def __init__(self, git_dir: str, work_tree: str) -> None:
+        super().__init__(work_tree)
+        self.git_dir = git_dir
+        self.environment |= _PRIVATE | {"GIT_DIR": git_dir, "GIT_WORK_TREE": work_tree}
+
+    def create(self, object_format: str) -> None:
+        self("init", "--quiet", "--template=", f"--object-format={object_format}")
+        os.makedirs(f"{self.git_dir}/info", exist_ok=True)
+        with open(f"{self.git_dir}/config", "a") as config:
+            config.write(_CONFIG)
+        with open(f"{self.git_dir}/info/attributes", "w") as attributes:
+            attributes.write(_BYTE_FOR_BYTE)
+
+    def is_created(self) -> bool:
+        return os.path.exists(f"{self.git_dir}/info/attributes")
+
+
+def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> tuple[bytes, bytes]:
+    """Wait for git, and return its output and its warnings."""
+    output, warnings = process.communicate(stdin)
+    if process.returncode:
+        raise GitError(" ".join(warnings.decode(errors="replace").split()) or f"git exited with {process.returncode}")
+    return output, warnings
+
+
+def split(output: bytes) -> list[bytes]:
+    """The fields of `-z` output."""
+    return output.split(b"\0")[:-1]
+
+
+def join(fields: Collection[bytes]) -> bytes:
+    return b"".join(field + b"\0" for field in fields)

@@ -1,0 +1,86 @@
+"""Asks the user's git which files belong to the work tree. Nothing here writes."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+
+from shadow.errors import GitError, UserError
+from shadow.git import Git, finish, split
+
+DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".venv", ".tox", ".nox", ".pnpm-store")
+CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
+UNTRACKED, OUTSIDE_SPARSE_CONE = b"? ", b"S "
+
+
+class Listing:
+    """One repository's files. Both git commands start at once and run while the caller does other work."""
+
+    def __init__(self, root: str, prefix: bytes = b"", generated: Iterable[bytes] = ()) -> None:
+        self.prefix = prefix
+        self.unreadable: list[bytes] = []
+        git = Git(os.path.join(root, os.fsdecode(prefix)))
+        options = ["ls-files", "-z", "--others", "--exclude-standard"]
+        options += [f"--exclude={name}/" for name in DEPENDENCY_FOLDERS + CACHE_FOLDERS]
+        inside = (folder.removeprefix(prefix) for folder in generated if folder.startswith(prefix))
+        options += [f"--exclude=/{glob_escaped(os.fsdecode(folder))}" for folder in inside]
+        self._files = git.start(*options, "--cached", "-t")
+        self._ignored = git.start(*options, "--ignored", "--directory")
+
+    def entries(self, limit: int) -> bytes:
+        """NUL-terminated entries, each a two-byte tag and a path from the outermost root."""
+        output = _read_at_most(self._files, limit)
+        if output is None:
+            self.close()
+            raise UserError(
+                f"The work tree has more than {limit:,} files; ignore what is generated, "
+                "or raise max_files in culprit-mcp.toml."
+            )
+        warnings = finish(self._files)[1]
+        if warnings:
+            folders = re.findall(rb"could not open directory '(.*)':", warnings)
+            self.unreadable = [self.prefix + folder for folder in folders]
+        if not self.prefix:
+            return output
+        return b"".join(entry[:2] + self.prefix + entry[2:] + b"\0" for entry in split(output))
+
+    def ignored(self) -> list[bytes]:
+        """Ignored paths that exist. A wholly ignored folder is one path that ends with a slash."""
+        paths = split(finish(self._ignored)[0])
+        # Git also names an untracked folder that merely holds nothing but ignored files, just before those files.
+        following = [*paths[1:], b""]
+        return [
+            self.prefix + path
+            for path, after in zip(paths, following, strict=False)
+            if not (path.endswith(b"/") and after.startswith(path))
+        ]
+
+    def close(self) -> None:
+        for process in (self._files, self._ignored):
+            with process:
+                process.kill()
+
+
+def unignored(root: str, paths: list[bytes]) -> list[bytes]:
+    """Those of `paths` that no ignore rule of the user's covers."""
+    git = Git(root)
+    try:
+        ignored = split(git("check-ignore", "--no-index", "-z", "--stdin", stdin=b"\0".join(paths)))
+    except GitError:  # Exit 1: none is ignored.
+        ignored = []
+    return [path for path in paths if path not in ignored]
+
+
+def glob_escaped(path: str) -> str:
+    return "".join("\\" + character if character in "\\*?[ !#" else character for character in path)
+
+
+def _read_at_most(process: subprocess.Popen[bytes], limit: int) -> bytes | None:
+    assert process.stdout
+    chunks, count = [], 0
+    while chunk := os.read(process.stdout.fileno(), 1 << 20):
+        chunks.append(chunk)
+        count += chunk.count(0)
+        if count > limit:
+            return None
+    return b"".join(chunks)

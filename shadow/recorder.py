@@ -1,0 +1,151 @@
+"""Turns events into snapshots, and decides whose edit each change was.
+
+A change starts as an outside edit. When a tool call ends, it claims the outside edits that were
+recorded while it ran and that it could have made. So a call that never ends claims nothing.
+"""
+
+import os
+import time
+
+from shadow import calls
+from shadow.errors import UserError
+from shadow.event import Event
+from shadow.gaps import log_gap
+from shadow.recovery import with_recovery
+from shadow.redact import excerpt, redact
+from shadow.settings import RecorderSettings, recorder_settings
+from shadow.store import Store
+from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot
+
+MANUAL_SESSION = "manual"
+# How late a call that never announced itself may claim an edit, and how soon a repeated prompt is an echo.
+_CLAIM_SECONDS, _ECHO_SECONDS = 10, 2
+_MAX_COMMAND = 4000
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        try:
+            self.settings = recorder_settings(store.project.root)
+        except UserError as error:  # A typing mistake must not cost the user their history.
+            log_gap(store.folder, f"the default settings were used, because {error}")
+            self.settings = RecorderSettings()
+
+    def handle(self, event: Event) -> list[Snapshot]:
+        """Record what `event` reports, and return the snapshots that it added."""
+        return with_recovery(self.store, lambda: self._handle(event))
+
+    def snapshot(self, session: str | None = None) -> list[Snapshot]:
+        """Record the disk as it is now, as an outside edit in `session` or else in the latest one."""
+
+        def write() -> list[Snapshot]:
+            name = session or self.latest_session()
+            return self._handle(Event("start", name, self.store.project.root))
+
+        return with_recovery(self.store, write)
+
+    def latest_session(self) -> str:
+        return next((session.id for session in self.store.timeline.sessions()), MANUAL_SESSION)
+
+    def _handle(self, event: Event) -> list[Snapshot]:
+        timeline = self.store.timeline
+        last = timeline.latest()
+        if event.kind == "info":
+            with timeline.database:
+                if last and timeline.session(event.session):
+                    self._touch_session(event, last.number)
+            return []
+        paths = self._own_paths(event)
+        with self.store.scanning(self.settings) as scan:
+            added = []
+            for group in self._groups(scan.store | scan.drop, paths if event.kind == "after" else [], last):
+                if snapshot := self.store.commit(scan, self.store.stage(scan, group), event.session):
+                    added.append(snapshot)
+            if scan.size:
+                timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)
+            now = added[-1] if added else last
+            assert now
+            # What changed before a session's first event is not part of that session.
+            self._touch_session(event, last.number if last and event.kind == "after" else now.number)
+            self._follow(event, paths, added, now.number)
+        return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
+
+    def _groups(self, changed: set[bytes], own: list[str], last: Snapshot | None) -> list[set[bytes]]:
+        """Split the changed paths by the call that names them: unnamed ones first, this event's last."""
+        if not last:
+            return [changed]
+        groups = []
+        for named in (own, *(call.paths for call in calls.open_calls(self.store.timeline))):
+            groups.append(changed & set(map(os.fsencode, named)))
+            changed = changed - groups[-1]
+        return [group for group in (changed, *reversed(groups)) if group]
+
+    def _follow(self, event: Event, paths: list[str], added: list[Snapshot], now: int) -> None:
+        timeline = self.store.timeline
+        call = event.call_id or f"{event.tool} {excerpt(event.command or '', 200)} {paths}"
+        if event.kind == "before":
+            calls.begin_call(timeline, event.session, call, paths, now)
+        elif event.kind == "after":
+            self._claim(event, call, paths, added, now)
+            calls.end_calls(timeline, event.session, call)
+            if event.command and event.passed is not None and len(event.command) <= _MAX_COMMAND:
+                folder = os.path.relpath(os.path.realpath(event.folder), self.store.project.root)
+                calls.note_command(timeline, event.session, redact(event.command), folder, event.passed, now)
+        elif event.kind == "stop":
+            calls.end_calls(timeline, event.session)
+        elif event.kind == "prompt" and event.prompt is not None:
+            prompt, turn = excerpt(event.prompt), timeline.turn(event.session)
+            same = turn and (turn.id, turn.prompt) == (event.turn_id, prompt)
+            if not (turn and same and (turn.id or (turn.start == now and time.time() - turn.time < _ECHO_SECONDS))):
+                calls.end_calls(timeline, event.session)
+                timeline.begin_turn(event.session, event.turn_id, prompt, now)
+
+    def _claim(self, event: Event, call: str, paths: list[str], added: list[Snapshot], now: int) -> None:
+        timeline = self.store.timeline
+        running = calls.open_calls(timeline)
+        own = next((other for other in running if (other.session, other.id) == (event.session, call)), None)
+        if own:
+            candidates = timeline.edits(after=own.start)
+        elif paths and not any(set(paths) & set(edit.files) for edit in added):
+            recent = timeline.edits(after=now - 50)
+            candidates = [edit for edit in recent if edit.time > time.time() - _CLAIM_SECONDS]
+            candidates = [edit for edit in candidates if set(paths) & set(edit.files)][-1:]
+        else:
+            candidates = [edit for edit in added if edit.before]
+        named_by_others = {path for other in running if other is not own for path in other.paths}
+        for edit in candidates:
+            mine = set(paths) & set(edit.files) if event.paths else not named_by_others & set(edit.files)
+            if mine and edit.by == OUTSIDE and not edit.tool:
+                timeline.amend(self._attributed(edit, event))
+            elif mine and event.paths and event.call_id and event.call_id not in edit.calls:
+                timeline.amend(edit._replace(calls=(*edit.calls, event.call_id)))
+
+    def _attributed(self, edit: Snapshot, event: Event) -> Snapshot:
+        session, turn = self.store.timeline.session(event.session), self.store.timeline.turn(event.session)
+        assert session
+        return edit._replace(
+            by=AGENT,
+            session=event.session,
+            turn=turn.number if turn else None,
+            prompt=turn.prompt if turn else None,
+            tool=event.tool,
+            calls=(event.call_id,) if event.call_id else (),
+            model=session.model,
+            transcript=session.transcript,
+            position=event.position or event.call_id,
+        )
+
+    def _touch_session(self, event: Event, start: int) -> None:
+        session = Session(event.session, event.host, start, time.time(), event.model, event.transcript)
+        self.store.timeline.touch_session(session)
+
+    def _own_paths(self, event: Event) -> list[str]:
+        """The paths that the call names, from the root. A write through a link changes the link's target."""
+        root = self.store.project.root
+        found = []
+        for path in event.paths:
+            full = os.path.join(event.folder, path)
+            direct = os.path.join(os.path.realpath(os.path.dirname(full)), os.path.basename(full))
+            found += [os.path.relpath(name, root) for name in {direct, os.path.realpath(full)}]
+        return sorted(found)

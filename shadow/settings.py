@@ -1,0 +1,57 @@
+"""Reads culprit-mcp.toml, and the part of it that the recorder needs."""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+from shadow.errors import UserError
+
+FILE_NAME = "culprit-mcp.toml"
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
+
+class RecorderSettings(NamedTuple):
+    max_file_size: int = 10 << 20
+    max_store_size: int = 2 << 30
+    max_files: int = 200_000
+    keep_sessions: int = 10
+    nudge: bool = True
+
+
+def read_settings(root: str) -> dict[str, Any]:
+    """The file's table, with names spelled as in Python, or nothing when there is no file."""
+    path = os.path.join(root, FILE_NAME)
+    if not os.path.exists(path):
+        return {}
+    import tomllib  # Slow to import, and most projects have no settings.
+
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            table = tomllib.loads(file.read())
+    except UnicodeDecodeError:
+        raise UserError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        raise UserError(f"{FILE_NAME} cannot be read: {error}; correct the file.") from None
+    return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def recorder_settings(root: str) -> RecorderSettings:
+    table = read_settings(root)
+    return RecorderSettings(**{name: _checked(name, table[name]) for name in RecorderSettings._fields if name in table})
+
+
+def _checked(name: str, value: object) -> Any:
+    if name == "nudge":
+        if isinstance(value, bool):
+            return value
+        expected = "true or false"
+    elif name.endswith("_size"):
+        size = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmg]?)(?:i?b)?", str(value).strip().lower())
+        if size and float(size[1]):
+            return int(float(size[1]) * _UNITS[size[2]])
+        expected = 'a size such as "10 MB"'
+    else:
+        if str(value).isdecimal() and int(str(value)):
+            return int(str(value))
+        expected = "a whole number above 0"
+    raise UserError(f"{FILE_NAME} has {name} = {value!r}; write {expected}.")

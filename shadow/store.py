@@ -1,0 +1,181 @@
+"""One work tree's store: its private git directory, its timeline and the lock over both."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from shadow.errors import GitError, UserError
+from shadow.git import PrivateGit, finish, join, split
+from shadow.project import Project, is_too_broad
+from shadow.scan import Memory, Scan
+from shadow.settings import RecorderSettings
+from shadow.timeline import Snapshot, Timeline
+
+REFS = "refs/culprit/edits/"
+
+
+class Store:
+    def __init__(self, project: Project) -> None:
+        if is_too_broad(project.root):
+            raise UserError(f"{project.root} is a home or root directory, too broad to record; work in a project.")
+        self.project = project
+        self.folder = project.state_dir
+        self.git = PrivateGit(f"{self.folder}/git", project.root)
+        self.timeline_path = f"{self.folder}/timeline.db"
+        self._timeline: Timeline | None = None
+        os.makedirs(self.folder, mode=0o700, exist_ok=True)
+
+    @property
+    def timeline(self) -> Timeline:
+        self._timeline = self._timeline or Timeline(self.timeline_path)
+        return self._timeline
+
+    def close(self) -> None:
+        if self._timeline:
+            self._timeline.database.close()
+        self._timeline = None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Exclusive use of the store. The holder may take it again."""
+        if self.git.held_locks:
+            yield
+            return
+        with open(f"{self.folder}/lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.git.held_locks = (lock.fileno(),)
+            try:
+                yield
+            finally:
+                self.git.held_locks = ()
+
+    @contextmanager
+    def objects_in_use(self, *, exclusively: bool = False) -> Iterator[None]:
+        """Searches share this lock. Pruning needs it alone, and raises BlockingIOError rather than wait."""
+        with open(f"{self.folder}/objects.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusively else fcntl.LOCK_SH)
+            yield
+
+    def memory(self) -> Memory:
+        passed_over, ignored, recent = self.timeline.get("scan", [{}, [], {}])
+        return Memory(
+            {os.fsencode(path): why for path, why in passed_over.items()},
+            [os.fsencode(path) for path in ignored],
+            {os.fsencode(path): changed for path, changed in recent.items()},
+        )
+
+    def left_out(self) -> dict[str, str]:
+        """The paths that the latest snapshot omits although they are not ignored, with the reason."""
+        return {os.fsdecode(path): why for path, why in self.memory().left_out.items()}
+
+    @contextmanager
+    def scanning(self, settings: RecorderSettings) -> Iterator[Scan]:
+        """Compare the disk with the index. The body stages and commits what the scan found.
+
+        The saved listing is moved aside meanwhile. If it is missing, the last writer died
+        or failed, so its locks are stale and the index may be ahead of the timeline.
+        """
+        listing = f"{self.folder}/listing"
+        entries, memory = None, self.memory()
+        with suppress(FileNotFoundError), open(listing, "rb") as file:
+            entries = file.read()
+            os.replace(listing, listing + ".open")
+        if entries is None:
+            self._clear_debris()
+        if not self.git.is_created():
+            self.git.create(self.project.object_format)
+        scan = Scan(self.git, settings, memory, entries)
+        with self.timeline.database:
+            yield scan
+            if (learned := scan.remember()) != memory:
+                passed_over, recent = (
+                    {os.fsdecode(path): value for path, value in table.items()}
+                    for table in (learned.passed_over, learned.recent)
+                )
+                self.timeline.set("scan", [passed_over, list(map(os.fsdecode, learned.ignored)), recent])
+        if scan.entries != entries:
+            with open(listing + ".open", "wb") as file:
+                file.write(scan.entries)
+        os.replace(listing + ".open", listing)
+
+    def stage(self, scan: Scan, paths: set[bytes]) -> str:
+        """Bring `paths` up to date in the index, and return its tree."""
+        if dropped := paths & (scan.drop | scan.rehash):
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(dropped))
+        if stored := sorted(paths & scan.store):
+            # Many files go straight into one pack, which is quicker and a third of the size.
+            packing = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=1") if len(stored) > 200 else ()
+            update = self.git.start(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+            if finish(update, join(stored))[1]:  # Git skips a name that it finds unsafe, and still exits with 0.
+                refused = set(stored) - set(split(self.git("ls-files", "-z")))
+                scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
+        return self.git.line("write-tree")
+
+    def commit(self, scan: Scan, tree: str, session: str) -> Snapshot | None:
+        """Add `tree` to the timeline as an outside edit, unless it is the latest snapshot already."""
+        last = self.timeline.latest()
+        if last and last.tree == tree:
+            return None
+        ref = REFS + _ref_name(session)
+        files, revealed, hidden = self._changed_paths(scan, last.tree, tree) if last else ([], [], [])
+        before = last and self._on_chain(ref, last)
+        number = last.number + 1 if last else self.timeline.get("next_number", 0)
+        snapshot = Snapshot(number, "", tree, before, session, time.time(), files, revealed, hidden)
+        snapshot = snapshot._replace(during=self.project.operation_under_way())
+        # The message is enough to rebuild a lost timeline, but for the prompts and tools.
+        message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
+        commit = self.git.line("commit-tree", tree, *(("-p", before) if before else ()), stdin=message.encode())
+        self.git("update-ref", ref, commit)
+        snapshot = snapshot._replace(commit=commit)
+        self.timeline.add(snapshot, ref)
+        self.timeline.set(ref, commit)
+        return snapshot
+
+    def _on_chain(self, ref: str, last: Snapshot) -> str:
+        """A commit of `last`'s tree on this ref's own chain, so that dropping another session takes nothing from it."""
+        tip: str | None = self.timeline.get(ref)
+        if tip == last.commit:
+            return last.commit
+        parents = ("-p", tip) if tip else ()
+        return self.git.line("commit-tree", last.tree, *parents, "-m", f"The tree after edit {last.number}")
+
+    def _changed_paths(self, scan: Scan, old: str, new: str) -> tuple[list[str], list[str], list[str]]:
+        fields = split(self.git("diff-tree", "-r", "-z", "--name-status", old, new))
+        files: list[str] = []
+        revealed: list[str] = []
+        hidden: list[str] = []
+        for status, path in zip(fields[::2], fields[1::2], strict=True):
+            if status == b"A" and scan.was_hidden(path):
+                revealed.append(os.fsdecode(path))
+            else:
+                (hidden if status == b"D" and path in scan.still_on_disk else files).append(os.fsdecode(path))
+        return files, revealed, hidden
+
+    def _clear_debris(self) -> None:
+        for folder, _, names in os.walk(self.git.git_dir):
+            for name in names:
+                if name.endswith(".lock") or name.startswith(("tmp_pack_", "tmp_obj_", "tmp_idx_")):
+                    with suppress(FileNotFoundError):
+                        os.unlink(f"{folder}/{name}")
+
+    def is_intact(self) -> bool:
+        """Whether git can read every object that the timeline needs. This reads the whole store."""
+        last = self.timeline.latest()
+        try:
+            self.git("fsck", "--no-dangling", "--no-progress", *([last.commit] if last else []))
+            self.git("rev-list", "--quiet", "--objects", "--all")
+        except GitError:
+            return False
+        return True
+
+
+def _ref_name(session: str) -> str:
+    """Session ids come from hosts, and may hold anything."""
+    if session.isascii() and session.replace("-", "").replace("_", "").isalnum() and len(session) <= 100:
+        return session
+    import hashlib
+
+    return hashlib.sha256(session.encode()).hexdigest()[:32]
