@@ -1,0 +1,1 @@
+"""Results as a card, a brief, Markdown and HTML."""
