@@ -6,12 +6,16 @@ import select
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from shadow import adapters
+from shadow.adapters.fields import Payload
 from shadow.errors import UserError
 from shadow.event import Event
 from shadow.gaps import log_gap
-from shadow.project import Project, find_project
+
+if TYPE_CHECKING:
+    from shadow.project import Project
 
 # Set for processes that we start, such as an agent that repairs in a scratch worktree.
 OFF_SWITCH = "CULPRIT_MCP_NO_RECORD"
@@ -23,11 +27,19 @@ def main() -> None:
     with suppress(BaseException):
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         if not os.environ.get(OFF_SWITCH) and (event := adapters.parse(payload)):
-            _record_within_patience(event, find_project(event.folder))
+            _record_within_patience(payload, event, _project(event.folder))
     os._exit(0)  # The interpreter's orderly shutdown would only cost the agent time.
 
 
-def _record_within_patience(event: Event, project: Project) -> None:
+def _project(folder: str) -> "Project":
+    from shadow.project import find_project
+
+    while not os.path.isdir(folder):  # The agent may have just deleted the folder that it was in.
+        folder = os.path.dirname(folder)
+    return find_project(folder)
+
+
+def _record_within_patience(payload: Payload, event: Event, project: "Project") -> None:
     reader, writer = os.pipe()
     patience = _patience(project)
     if not os.fork():
@@ -35,7 +47,7 @@ def _record_within_patience(event: Event, project: Project) -> None:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in range(3):  # A host waits until these are closed.
             os.dup2(nowhere, stream)
-        _record(event, project, writer)
+        _record(payload, event, project, writer)
         return
     os.close(writer)
     if select.select([reader], [], [], patience)[0]:
@@ -44,7 +56,7 @@ def _record_within_patience(event: Event, project: Project) -> None:
         log_gap(project.state_dir, "a snapshot was too slow to wait for, so it may hold more than one edit")
 
 
-def _patience(project: Project) -> float:
+def _patience(project: "Project") -> float:
     """A slow baseline is waited for once, not by every hook that arrives while it is taken."""
     if any(os.path.exists(f"{project.state_dir}/{name}") for name in ("listing", "listing.open")):
         return _PATIENCE
@@ -53,8 +65,9 @@ def _patience(project: Project) -> float:
     return max(_PATIENCE_FOR_BASELINE - waited, 0.5)
 
 
-def _record(event: Event, project: Project, reply: int) -> None:
+def _record(payload: Payload, event: Event, project: "Project", reply: int) -> None:
     from shadow.environment import save_environment
+    from shadow.nudge import nudge
     from shadow.recorder import Recorder
     from shadow.store import Store
 
@@ -62,6 +75,9 @@ def _record(event: Event, project: Project, reply: int) -> None:
         recorder = Recorder(Store(project))
         added = recorder.handle(event)
         save_environment(project.state_dir)
+        if recorder.settings.nudge and (note := nudge(recorder.store, event)):
+            with suppress(BrokenPipeError):  # The hook has given up waiting.
+                os.write(reply, f"{adapters.reply(payload, event.host, note)}\n".encode())
         os.close(reply)
         if added:
             from shadow.upkeep import tend

@@ -67,7 +67,8 @@ class Recorder:
             now = added[-1] if added else last
             assert now
             # What changed before a session's first event is not part of that session.
-            self._touch_session(event, last.number if last and event.kind == "after" else now.number)
+            if added or event.kind != "change":
+                self._touch_session(event, last.number if last and event.kind in ("after", "change") else now.number)
             self._follow(event, paths, added, now.number)
         return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
 

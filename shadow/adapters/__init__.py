@@ -1,37 +1,69 @@
-"""Reads each host's hook payloads."""
+"""Reads each host's hook payloads, and words our reply in its format.
 
-from typing import Any
+The host is told from the payload alone, because Cursor and Copilot also run the hooks in Claude Code's settings.
+"""
 
-from shadow.event import Event, Kind
+import json
+import re
 
-_KINDS: dict[str, Kind] = {
-    "SessionStart": "start",
-    "UserPromptSubmit": "prompt",
-    "PreToolUse": "before",
-    "PostToolUse": "after",
-    "PostToolUseFailure": "after",
-    "Stop": "stop",
-}
+from shadow.adapters.fields import Payload, table, text
+from shadow.event import Event
+
+# Tools that change no file themselves, in lower case without underscores. A subagent's calls are reported one by one.
+_HARMLESS = (
+    r"read|readfile|readmanyfiles|view|grep|grepsearch|rg|glob|find|ls|list|listdir|listdirectory|filesearch|lsp"
+    r"|semanticsearch|codesearch|webfetch|websearch|googlewebsearch|fetchwebpage|geterrors|toolsearch|skill"
+    r"|todowrite|todoread|updatetodo|writetodos|managetodolist|updateplan|reportintent|askuser|askuserquestion"
+    r"|question|task|agent|runsubagent"
+)
+# The server records its own reverts, and a search that runs for a minute must not claim what others write meanwhile.
+_OURS = r"(?:mcp_+)?culprit[_/-].*|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit)"
 
 
-def parse(payload: dict[str, Any]) -> Event | None:
+def parse(payload: Payload) -> Event | None:
     """The event in `payload`, or None when there is nothing to record."""
-    name = payload.get("hook_event_name")
-    if name not in _KINDS or payload.get("tool_name") in ("Read", "Grep", "Glob"):
+    event = _read(table(payload))
+    if not event or not event.session or not event.folder.startswith("/") or _changes_nothing(event.tool):
         return None
-    arguments = payload.get("tool_input") or {}
-    return Event(
-        _KINDS[name],
-        payload["session_id"],
-        payload["cwd"],
-        "claude-code",
-        turn_id=payload.get("prompt_id"),
-        prompt=payload.get("prompt"),
-        tool=payload.get("tool_name"),
-        call_id=payload.get("tool_use_id"),
-        paths=(arguments["file_path"],) if "file_path" in arguments else (),
-        command=arguments.get("command"),
-        passed=name == "PostToolUse",
-        model=payload.get("model"),
-        transcript=payload.get("transcript_path"),
-    )
+    if event.kind == "after" and event.command and event.passed is not None:
+        from shadow.adapters.shell import is_check
+
+        if is_check(event.command):
+            return event
+    return event._replace(passed=None)
+
+
+def reply(payload: Payload, host: str | None, note: str) -> str:
+    """What the hook prints to put `note` in the agent's context."""
+    if host in ("pi", "opencode"):
+        return note
+    if host == "cursor":
+        return json.dumps({"additional_context": note})
+    name = text(payload, "hook_event_name", "hookEventName")
+    nested = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": note}}
+    # Copilot's command line reads the flat field, and VS Code the nested one.
+    return json.dumps({**nested, "additionalContext": note} if host == "copilot" else nested)
+
+
+def _changes_nothing(tool: str | None) -> bool:
+    return tool is not None and (tool.lower().replace("_", "") in _HARMLESS.split("|") or bool(re.match(_OURS, tool)))
+
+
+def _read(payload: Payload) -> Event | None:
+    transcript = text(payload, "transcript_path") or ""
+    name = text(payload, "hook_event_name") or ""
+    if payload.get("host") == "pi":
+        from shadow.adapters.pi import read
+    elif payload.get("host") == "opencode":
+        from shadow.adapters.opencode import read
+    elif "cursor_version" in payload or "conversation_id" in payload:
+        from shadow.adapters.cursor import read
+    elif name.startswith(("Before", "After")) or ("timestamp" in payload and "/chats/" in transcript):
+        from shadow.adapters.gemini_cli import read
+    elif "timestamp" in payload or "sessionId" in payload:
+        from shadow.adapters.copilot import read
+    elif "turn_id" in payload or "/rollout-" in transcript or payload.get("transcript_path", "") is None:
+        from shadow.adapters.codex import read
+    else:
+        from shadow.adapters.claude_code import read
+    return read(payload)
