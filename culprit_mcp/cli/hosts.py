@@ -1,0 +1,133 @@
+"""The commands that connect a project to coding agents."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from culprit_mcp.reports.text import printable
+from shadow.errors import UserError
+from shadow.project import Project, find_project
+
+Hosts = Annotated[
+    list[str] | None,
+    typer.Argument(help="claude-code, codex, gemini-cli, pi, opencode, cursor or copilot.", show_default=False),
+]
+User = Annotated[bool, typer.Option("--user", help="For all of your projects, not only this one.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def install(
+    hosts: Hosts = None,
+    user: User = False,
+    allow_bisect: Annotated[
+        bool, typer.Option("--allow-bisect", help="Let the agent call bisect unasked. It runs outside any sandbox.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Wire up hooks, the MCP server and /bisect, for the hosts that you name or else for those in use."""
+    from culprit_mcp.hosts import installer, wording
+    from culprit_mcp.hosts.agents import HOSTS, host_names
+    from shadow.project import is_too_broad
+
+    project = None if user else find_project(os.getcwd())
+    if project and is_too_broad(project.root):
+        raise UserError(f"{project.root} is too broad to record; run this in a project, or pass --user.")
+    scope = installer.scope_of(project, allow_bisect)
+    names = host_names(hosts or []) or [name for name, host in HOSTS.items() if host.is_in_use(scope.root)]
+    if not names:
+        raise UserError(f"No coding agent was found; name one of {', '.join(HOSTS)}, or run `culprit-mcp watch`.")
+    changes = installer.install(project, names, allow_bisect=allow_bisect, dry_run=dry_run)
+    baseline = _take_baseline(project) if project and not dry_run else None
+    steps = {name: HOSTS[name].next_steps(scope) for name in names}
+    notes = []
+    if not allow_bisect:
+        notes.append("`bisect` runs commands outside the host's sandbox, so only --allow-bisect pre-approves it.")
+    if project and changes:
+        notes.append("These files name this machine's paths; keep those lines out of commits, or use --user.")
+    if any(part.startswith("archive-v") for part in Path(sys.prefix).parts):
+        notes.append("This copy is in uvx's cache, which gets cleared; use `uv tool install` and install again.")
+    files = [{"path": str(change.path), "action": change.action} for change in changes]
+    result = {"status": "dry_run" if dry_run else "installed", "hosts": names, "files": files, "baseline": baseline}
+    lines = [
+        *(wording.change_lines(changes, scope.root, dry_run) if changes else ["Already wired; nothing changed."]),
+        *([] if baseline is None else [f"Recording continues from snapshot {baseline}."]),
+        "\nStill to do:",
+        *(f"  {name}: {step}" for name in names for step in steps[name]),
+        "  Then `culprit-mcp doctor` says whether it records.\n",
+        *notes,
+    ]
+    _print([json.dumps(result | {"next_steps": steps, "notes": notes})] if as_json else lines)
+
+
+def uninstall(hosts: Hosts = None, user: User = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
+    """Take back what install added, for the hosts that you name or else for all. The recorded edits stay."""
+    from culprit_mcp.hosts import installer, wording
+    from culprit_mcp.hosts.agents import HOSTS, host_names
+
+    project = None if user else find_project(os.getcwd())
+    changes = installer.uninstall(project, host_names(hosts or HOSTS), dry_run=dry_run)
+    files = [{"path": str(change.path), "action": change.action} for change in changes]
+    lines = list(wording.change_lines(changes, installer.scope_of(project).root, dry_run))
+    nothing = "Nothing is wired for your user." if user else "Nothing is wired in this project; try --user."
+    result = {"status": "dry_run" if dry_run else "uninstalled", "files": files}
+    _print([json.dumps(result)] if as_json else lines or [nothing])
+
+
+def doctor(hosts: Hosts = None, as_json: AsJson = False) -> None:
+    """Say whether each host is wired, trusted and recording. Exits with 1, and the remedy, when something is wrong."""
+    from culprit_mcp.hosts.agents import host_names
+    from culprit_mcp.hosts.doctor import diagnose
+    from culprit_mcp.hosts.wording import diagnosis_lines
+
+    diagnosis = diagnose(find_project(os.getcwd()), host_names(hosts or []))
+    _print([json.dumps(diagnosis.model_dump())] if as_json else diagnosis_lines(diagnosis))
+    if diagnosis.problems:
+        raise typer.Exit(1)
+
+
+def watch(
+    debounce: Annotated[float, typer.Option(min=0.05, help="Seconds of quiet that end an edit.")] = 1,
+    rescan: Annotated[float, typer.Option(min=0.1, help="Seconds after which to look without any event.")] = 60,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each edit as a line of JSON.")] = False,
+) -> None:
+    """Record edits as files change, for any agent or editor that has no hooks."""
+    from culprit_mcp.hosts import watcher
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    project = find_project(os.getcwd())
+    with suppress(KeyboardInterrupt):
+        for edit in watcher.watch(project, debounce, rescan, lambda line: typer.echo(printable(line), err=True)):
+            more = f" and {len(edit.files) - 5} more" if len(edit.files) > 5 else ""
+            line = f"edit {edit.number}: {', '.join(edit.files[:5]) or 'ignore rules changed'}{more}"
+            _print([json.dumps({"edit": edit.number, "files": edit.files}) if as_json else line])
+
+
+def _take_baseline(project: Project) -> int:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    from shadow.recorder import Recorder
+    from shadow.store import Store
+
+    console = Console(stderr=True)
+    columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
+    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with progress, closing(Store(project)) as store:
+        progress.add_task("Taking the baseline", total=None)
+        Recorder(store).snapshot()
+        latest = store.timeline.latest()
+        assert latest
+        return latest.number
+
+
+def _print(lines: Iterable[str]) -> None:
+    typer.echo("\n".join(map(printable, lines)))

@@ -1,0 +1,1 @@
+"""Edits settings files as text, so that their comments and layout survive."""

@@ -1,0 +1,41 @@
+"""Turns what was typed after pi's /bisect into a call of the command line."""
+
+import json
+import os
+import re
+import shlex
+import sys
+
+from culprit_mcp.hosts.wiring import PROGRAM, script
+
+_OPTION = re.compile(
+    r"(?:^|\s)--(?:from|runs|timeout|revert|fix|confidence|deterministic|session|setup|link|pin|workers|max-runs"
+    r"|time-budget|no-reuse|good|bad)(?=[\s=]|$)"
+)
+
+
+def arguments(typed: str) -> list[str]:
+    """The command may be quoted. If it is not, it runs up to the first of our options, exactly as typed."""
+    typed = typed.strip()
+    if re.match(r"gc(?:\s+--|$)", typed):
+        return [*shlex.split(typed), "--json"]
+    quoted = re.match(r"""(?:"(?:\\.|[^"\\])*"|'[^']*')(?:\s+--|$)""", typed)
+    if quoted or not typed or typed.startswith("--"):
+        words = shlex.split(typed)
+    else:
+        end = option.start() if (option := _OPTION.search(typed)) else len(typed)
+        words = [typed[:end].strip(), *shlex.split(typed[end:])]
+    return ["bisect", *words, "--json", "--progress", "json"]
+
+
+def main() -> None:
+    try:
+        words = arguments(sys.argv[1])
+    except ValueError:
+        print(json.dumps({"status": "error", "message": 'A quote is not closed; write /bisect "npm test" --runs 2.'}))
+        sys.exit(2)
+    os.execv(script(PROGRAM), [PROGRAM, *words])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""What `install` did in one scope, kept so that `uninstall` can take back exactly that."""
+
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from culprit_mcp.hosts.settings_file import Record
+from culprit_mcp.hosts.wiring import configured_folder
+from shadow.project import Project
+
+
+class Installed(BaseModel):
+    allow_bisect: bool
+    time: float
+
+
+class Receipt(BaseModel):
+    """Paths are relative to the project or the home folder, so that either can be moved."""
+
+    hosts: dict[str, Installed] = {}
+    files: dict[str, Record] = {}
+    folders: list[str] = []  # Those that we created.
+
+
+def receipt_path(project: Project | None) -> Path:
+    if project:
+        return Path(project.state_dir, "installed.json")
+    return configured_folder("XDG_STATE_HOME", ".local/state") / "culprit-mcp/installed.json"
+
+
+def read_receipt(project: Project | None) -> Receipt:
+    """A lost receipt costs little: our hooks, server and files are also known by their content."""
+    try:
+        return Receipt.model_validate_json(receipt_path(project).read_bytes())
+    except (OSError, ValueError):
+        return Receipt()
+
+
+def base_folder(project: Project | None) -> Path:
+    return Path(os.path.realpath(project.root if project else Path.home()))

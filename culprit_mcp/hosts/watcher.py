@@ -1,0 +1,107 @@
+"""Records an agent or editor that has no hooks: a snapshot whenever the files have changed and come to rest."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from culprit_mcp.hosts.changes import Changes
+from shadow import calls, upkeep
+from shadow.errors import GitError, UserError
+from shadow.event import Event
+from shadow.gaps import log_gap
+from shadow.project import Project
+from shadow.recorder import Recorder
+from shadow.recovery import with_recovery
+from shadow.store import Store
+from shadow.timeline import Snapshot
+
+WATCH_HOST = "watch"
+_NEW_SESSION_AFTER = 4 * 3600  # Seconds without activity. Only whole sessions can be dropped by gc.
+_LONGEST_WAIT = 10  # In debounce periods, for files that never come to rest.
+_POLL_SECONDS = 3
+
+
+def is_watched(project: Project) -> bool:
+    try:
+        with open(f"{project.state_dir}/watch.lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def record_changes(project: Project) -> list[Snapshot] | None:
+    """Snapshot now. Returns None, and leaves it to the hook, while a hooked tool call is running."""
+    # Opened afresh each time, because a hook may have replaced a damaged store and the settings may have changed.
+    with closing(Store(project)) as store:
+        recorder = Recorder(store)
+
+        def write() -> list[Snapshot] | None:
+            if calls.open_calls(store.timeline):
+                return None
+            recent = (s.id for s in store.timeline.sessions() if time.time() - s.seen < _NEW_SESSION_AFTER)
+            session = next(recent, time.strftime("watch-%Y%m%d-%H%M%S"))
+            return recorder.handle(Event("change", session, project.root, WATCH_HOST))
+
+        if added := with_recovery(store, write):
+            upkeep.tend(store, recorder.settings)
+        return added
+
+
+def watch(project: Project, debounce: float, rescan: float, say: Callable[[str], None]) -> Iterator[Snapshot]:
+    """Yield each edit as it is recorded, for ever. Every `rescan` seconds it looks anyway, since events get lost."""
+    with _sole_watcher(project), closing(Changes(project.root)) as changes:
+        announced = polling = False
+        while True:
+            changes.seen.clear()
+            added = _record_or_log(project, say) if announced else record_changes(project)
+            yield from (snapshot for snapshot in added or [] if snapshot.before)
+            try:
+                if not polling and changes.follow(_unrecorded_paths(project)):
+                    changes.seen.set()  # A new folder may have changed before its watch began.
+            except OSError as error:
+                say(f"The files cannot all be watched ({error}), so they are compared every {_POLL_SECONDS} s.")
+                polling = True
+            if not announced:
+                say(f"Watching {project.root}. Ctrl-C stops.")
+                announced = True
+            changes.seen.wait(debounce if added is None else min(rescan, _POLL_SECONDS) if polling else rescan)
+            _wait_for_rest(changes, debounce)
+
+
+def _wait_for_rest(changes: Changes, debounce: float) -> None:
+    for _ in range(_LONGEST_WAIT):
+        if not changes.seen.is_set():
+            return
+        changes.seen.clear()
+        time.sleep(debounce)
+
+
+def _record_or_log(project: Project, say: Callable[[str], None]) -> list[Snapshot] | None:
+    if not os.path.isdir(project.git_dir):
+        raise UserError(f"{project.git_dir} is gone; start `watch` again in the project's new place.")
+    try:
+        return record_changes(project)
+    except (UserError, GitError, OSError, sqlite3.Error) as error:
+        say(f"A snapshot failed, and the next change will try again: {error}")
+        log_gap(project.state_dir, f"the watcher could not take a snapshot: {error}")
+        return []
+
+
+def _unrecorded_paths(project: Project) -> list[str]:
+    with closing(Store(project)) as store:
+        left_out_folders = [path for path in store.left_out() if path.endswith("/")]
+        return [*map(os.fsdecode, store.memory().ignored), *left_out_folders]
+
+
+@contextmanager
+def _sole_watcher(project: Project) -> Iterator[None]:
+    with open(f"{Store(project).folder}/watch.lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{project.root} is already being watched; stop the other `watch` first.") from None
+        yield
