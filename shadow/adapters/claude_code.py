@@ -14,11 +14,11 @@ def read(payload: Payload) -> Event | None:
         return None
     tool, arguments, prompt = text(payload, "tool_name"), payload.get("tool_input"), text(payload, "prompt")
     command = text(arguments, "command") if tool == "Bash" else None
-    folder = text(payload, "cwd") or ""
+    folder, passed = text(payload, "cwd") or "", _passed(payload)
     return Event(
         kind,
         text(payload, "session_id") or "",
-        _folder_before(folder, command) if command and kind == "after" else folder,
+        _folder_before(folder, command) if command and passed else folder,
         "claude-code",
         turn_id=text(payload, "prompt_id"),
         prompt=None if prompt and prompt.startswith("<task-notification>") else prompt,
@@ -26,7 +26,7 @@ def read(payload: Payload) -> Event | None:
         call_id=text(payload, "tool_use_id"),
         paths=written_paths(arguments) if tool in _EDITORS else (),
         command=command,
-        passed=_passed(payload),
+        passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
     )
@@ -42,7 +42,7 @@ def _passed(payload: Payload) -> bool | None:
 
 
 def _folder_before(folder: str, command: str) -> str:
-    """The shell keeps its folder, so after `cd web && npm test` the payload already names web."""
+    """The shell keeps its folder, so once `cd web && npm test` has passed, the payload already names web."""
     if moved := re.match(r"""cd +(["']?)([^/~$].*?)\1 *(?:&&|;)""", command):
         start = folder.removesuffix("/" + os.path.normpath(moved[2]))
         if not os.path.isdir(os.path.join(folder, moved[2])):
