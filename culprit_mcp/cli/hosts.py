@@ -123,7 +123,10 @@ def _take_baseline(project: Project) -> int:
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with progress, closing(Store(project)) as store:
         progress.add_task("Taking the baseline", total=None)
-        Recorder(store).snapshot()
+        try:
+            Recorder(store).snapshot()
+        except UserError as error:
+            raise UserError(f"The hosts are wired, but cannot record yet: {error}") from None
         latest = store.timeline.latest()
         assert latest
         return latest.number

@@ -1,5 +1,6 @@
 """Says when files that git does not ignore may have changed."""
 
+import logging
 import os
 import sys
 import threading
@@ -31,6 +32,7 @@ class Changes(events.FileSystemEventHandler):
         self._ignored: set[str] = set()
         self._watches: dict[tuple[str, bool], ObservedWatch] = {}
         self._gone: list[str] = []
+        logging.getLogger("watchdog").setLevel(logging.ERROR)  # It warns of lost events, which cost us nothing.
         self._observer = Observer()
         self._observer.start()
 

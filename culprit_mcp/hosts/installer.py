@@ -117,12 +117,12 @@ def _apply(project: Project | None, receipt: Receipt, changes: list[Change]) -> 
     receipt.folders = sorted({*receipt.folders, *missing})
     if receipt.hosts:  # The way back is saved first.
         kept_at.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write(kept_at, receipt.model_dump_json(indent=2).encode())
+        _write(kept_at, receipt.model_dump_json(indent=2).encode(), 0o600)
     for change in changes:
         if change.action == "delete":
             change.path.unlink()
         elif change.action != "keep":
-            _write(change.path, change.content)
+            _write(change.path, change.content, 0o666 if project else 0o600)  # Hosts later keep keys in a user's.
     if not receipt.hosts:
         kept_at.unlink(missing_ok=True)
     for folder in reversed(receipt.folders):
@@ -130,12 +130,12 @@ def _apply(project: Project | None, receipt: Receipt, changes: list[Change]) -> 
             (base / folder).rmdir()
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes, mode_if_new: int) -> None:
     """In one step, since a running host may read the file at any moment."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.touch()
+        draft.touch(mode_if_new)
         if path.exists():
             shutil.copymode(path, draft)
         draft.write_bytes(content)

@@ -62,8 +62,11 @@ def watch(project: Project, debounce: float, rescan: float, say: Callable[[str],
             try:
                 if not polling and changes.follow(_unrecorded_paths(project)):
                     changes.seen.set()  # A new folder may have changed before its watch began.
+            except sqlite3.Error:  # The snapshot has reported it, and the present watches will do.
+                pass
             except OSError as error:
                 say(f"The files cannot all be watched ({error}), so they are compared every {_POLL_SECONDS} s.")
+                changes.close()  # The user's editor draws on the same limit.
                 polling = True
             if not announced:
                 say(f"Watching {project.root}. Ctrl-C stops.")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 _BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
@@ -81,6 +82,7 @@ def _find(text: str, keys: Sequence[str | int]) -> _Node:
     return node
 
 
+@lru_cache(maxsize=4)  # One install asks many questions, and Claude Code's state file can be megabytes.
 def _document(text: str) -> _Node:
     root = _value(text, _skip(text, 0))
     if (end := _skip(text, root.end)) != len(text):
