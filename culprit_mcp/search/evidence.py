@@ -1,0 +1,66 @@
+"""What the search asks for, and what it is told."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, TypeVar
+
+Outcome = Literal["pass", "fail", "skip"]
+
+
+@dataclass(frozen=True)
+class Job:
+    tree: str
+    task: str = ""  # A command is a check with one nameless task.
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome  # "skip": this state cannot be tested.
+    signature: str = ""  # How it failed, without what differs from one run to the next.
+    kind: str = ""  # The coarsest form of that, such as the exception's class.
+    failed_tests: dict[str, str] = field(default_factory=dict)  # Test id to kind of failure.
+    finished: int = 0  # How many test runners reported reaching their end; 0 if any was cut short.
+    unrunnable: bool = False  # The command itself was not found.
+    output: str = ""
+    read: list[str] | None = None  # Which of the watched files it read, when that could be told.
+    seconds: float = 0
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Jobs that may run at once."""
+
+    jobs: list[Job]
+    # Asked after each result, so that jobs which can no longer matter are dropped.
+    matters: Callable[[Job], bool] = lambda job: True
+
+
+T = TypeVar("T")
+Plan: TypeAlias = Generator[Batch, None, T]
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self._runs: defaultdict[Job, list[Run]] = defaultdict(list)
+        self._by_tree: defaultdict[str, list[Run]] = defaultdict(list)
+
+    def add(self, job: Job, run: Run) -> None:
+        self._runs[job].append(run)
+        self._by_tree[job.tree].append(run)
+
+    def of(self, tree: str, task: str = "") -> list[Run]:
+        return self._runs.get(Job(tree, task), [])
+
+    def on(self, tree: str) -> list[Run]:
+        """The runs of every task."""
+        return self._by_tree.get(tree, [])
+
+    def everything(self) -> list[Run]:
+        return [run for runs in self._by_tree.values() for run in runs]
+
+    def tally(self, tree: str, tasks: list[str]) -> tuple[int, int]:
+        """Passes, and runs that passed or failed."""
+        outcomes = [run.outcome for task in tasks for run in self.of(tree, task)]
+        return outcomes.count("pass"), len(outcomes) - outcomes.count("skip")

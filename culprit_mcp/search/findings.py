@@ -1,0 +1,30 @@
+"""What a search has established."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from culprit_mcp.search.judge import Ending
+from culprit_mcp.search.posterior import Posterior
+from culprit_mcp.search.space import Part
+from culprit_mcp.search.view import View
+
+# What became of today's tree when the culprit was undone there.
+Undo = Literal["passes", "passes_with_others", "passes_without_hunks", "still_fails", "conflicts", "not_tried"]
+
+
+@dataclass
+class Findings:
+    """The answer so far. It is filled in as the search goes, so a search that is stopped still has one."""
+
+    status: Literal["found", "ambiguous", "inconclusive"] | Ending = "inconclusive"
+    view: View | None = None
+    posterior: Posterior | None = None
+    culprit: int | None = None
+    confidence: float = 0
+    undo: Undo = "not_tried"
+    hunks: list[Part] = field(default_factory=list)
+    hunks_are_minimal: bool = False
+    others: list[int] = field(default_factory=list)
+    suspects: list[int] = field(default_factory=list)
+    exposed_by: int | None = None  # The change that added the test which shows an older bug.
+    cure: str | None = None  # Today's tree without the responsible parts.

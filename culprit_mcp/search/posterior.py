@@ -1,0 +1,128 @@
+"""The posterior over (culprit, failure rate before, failure rate after)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, expit, logsumexp
+
+from culprit_mcp.search.graph import Floats, Graph, Mask
+from culprit_mcp.search.rates import Rates
+
+# How often undoing the true culprit on today's tree is enough. It is not when there is a second one.
+CURE_RATE = 0.9
+_NO_CULPRIT = 0.15
+_MAX_OUTCOME_PATTERNS = 16
+
+
+@dataclass(frozen=True)
+class StateSample:
+    has_change: Floats  # For each node: does this state hold its change? A share, when several states are one tree.
+    counts: Floats  # Passes and failures, a row for each task.
+
+
+@dataclass(frozen=True)
+class UndoSample:
+    undone: Mask
+    counts: Floats
+    false_cure: float  # How often this undo would help although the culprit is not in it.
+
+
+class Posterior:
+    """Hypothesis i < n says that node i brought the failure. The last one says that no node did."""
+
+    def __init__(self, rates: Rates, prior: Floats, tasks: int, states: Sequence[StateSample]) -> None:
+        self._good = np.log([1 - rates.before, rates.before])
+        self._bad = np.log([1 - rates.after, rates.after])
+        has_change = np.array([state.has_change for state in states]).reshape(len(states), len(prior))
+        counts = np.array([state.counts for state in states]).reshape(len(states), tasks, 2)
+        # Nodes that no sample tells apart share one computation.
+        fingerprints = np.sqrt(np.arange(2, len(states) + 2) + np.pi) @ has_change
+        _, first, groups = np.unique(fingerprints, return_index=True, return_inverse=True)
+        self._group = np.append(groups, len(first))
+        membership = np.hstack([has_change[:, first], np.zeros((len(states), 1))])
+        after = np.einsum("sg,stk->gtk", membership, counts)
+        with np.errstate(divide="ignore"):
+            weights = np.log([*[rates.with_culprit] * len(first), rates.without_culprit])
+            joint = weights[:, None, :] + (counts.sum(axis=0) - after) @ self._good + after @ self._bad
+            marginal = logsumexp(joint, axis=2)
+            self._rates = joint - marginal[:, :, None]
+            shares = np.append(prior / max(prior.sum(), 1e-300) * (1 - _NO_CULPRIT), _NO_CULPRIT)
+            self._log = np.log(shares) + marginal.sum(axis=1)[self._group]
+        self._before = (np.exp(self._rates) @ rates.before)[self._group]
+        self._after = (np.exp(self._rates) @ rates.after)[self._group]
+        self._normalise()
+
+    def add(self, undo: UndoSample) -> None:
+        cures = self._cure_rates(undo.undone, undo.false_cure)
+        good, bad = self._log_likelihoods(undo.counts)
+        self._log = self._log + np.logaddexp(np.log(cures) + good, np.log1p(-cures) + bad)
+        self._normalise()
+
+    @property
+    def chances(self) -> Floats:
+        return self._weights[:-1]
+
+    @property
+    def no_culprit(self) -> float:
+        return float(self._weights[-1])
+
+    @property
+    def failure_rate_today(self) -> float:
+        return float(self._weights @ self._after.mean(axis=1))
+
+    def bits(self) -> float:
+        return float(entr(self._weights).sum() / np.log(2))
+
+    def likeliest(self, share: float) -> list[int]:
+        """The fewest nodes that hold `share` of the chance that some node is the culprit, oldest first."""
+        order = np.argsort(-self.chances, kind="stable")
+        enough = np.searchsorted(np.cumsum(self.chances[order]), share * self.chances.sum()) + 1
+        return sorted(int(node) for node in order[:enough] if self.chances[node] > 0)
+
+    def chance_good(self, counts: Floats, prior: float, culprit: int) -> float:
+        """The chance that a tree with these results fails at the old rate, if `culprit` is right."""
+        good, bad = self._log_likelihoods(counts)
+        return float(expit(np.log(prior / (1 - prior)) + good[culprit] - bad[culprit]))
+
+    def gains(self, graph: Graph, chosen: Sequence[int] = ()) -> Floats:
+        """What a run of each node would tell about the culprit, beyond the runs at `chosen`."""
+        patterns = [self._weights]
+        for node in chosen:
+            fails = np.where(np.append(graph.ancestors(node), False), self._after.mean(1), self._before.mean(1))
+            patterns = [weights * chance for weights in patterns for chance in (fails, 1 - fails)]
+            patterns = sorted(patterns, key=lambda weights: -weights.sum())[:_MAX_OUTCOME_PATTERNS]
+        total = np.zeros(graph.size)
+        before = np.hstack([self._before, _entropy(self._before)])
+        rise = np.hstack([self._after, _entropy(self._after)]) - before
+        for weights in patterns:
+            if (mass := weights.sum()) > 1e-6:
+                sums = (weights @ before + graph.sum_over_ancestors((weights[:, None] * rise)[:-1])) / mass
+                fails, noise = np.hsplit(sums, 2)
+                total += mass * (_entropy(fails) - noise).sum(axis=1)
+        return total
+
+    def gain_of_undo(self, undone: Mask, counts: Floats, false_cure: float) -> float:
+        """What one more run of today's tree without `undone` would tell, after `counts`."""
+        cures = self._cure_rates(undone, false_cure)
+        good, bad = self._log_likelihoods(counts)
+        cured = expit(np.log(cures / (1 - cures)) + good - bad)[:, None]
+        fails = cured * self._before + (1 - cured) * self._after
+        return float((_entropy(self._weights @ fails) - self._weights @ _entropy(fails)).sum())
+
+    def _cure_rates(self, undone: Mask, false_cure: float) -> Floats:
+        return np.where(np.append(undone, False), CURE_RATE, false_cure)
+
+    def _log_likelihoods(self, counts: Floats) -> tuple[Floats, Floats]:
+        """Of `counts` at the old rate and at the new rate, under each hypothesis."""
+        good, bad = (logsumexp(self._rates + counts @ side, axis=2).sum(axis=1) for side in (self._good, self._bad))
+        return good[self._group], bad[self._group]
+
+    def _normalise(self) -> None:
+        weights = np.exp(self._log - self._log.max())
+        self._weights: Floats = weights / weights.sum()
+
+
+def _entropy(chance: Floats) -> Floats:
+    chance = np.clip(chance, 0, 1)
+    return np.asarray(entr(chance) + entr(1 - chance))

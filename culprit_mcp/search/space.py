@@ -1,0 +1,46 @@
+"""What the search may ask about the history that it searches."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.graph import Floats, Graph, Mask
+
+
+class Part(NamedTuple):
+    """One hunk of the change that led to a node, or all of that change."""
+
+    node: int
+    hunk: int | None = None
+
+
+@dataclass(frozen=True)
+class Clues:
+    weights: Floats  # The prior. 0 only for a node that cannot be the culprit.
+    inert: Mask  # Changes that only rewrote files which today's failing run did not read.
+
+
+class Space(Protocol):
+    graph: Graph
+
+    def identity(self, node: int) -> str:
+        """Equal for nodes with equal trees. Cheap, unlike `tree`."""
+
+    def tree(self, node: int, without: Collection[Part] = ()) -> str | None:
+        """The state at `node`, less those of the parts that it holds. None when they do not undo cleanly."""
+
+    def clues(self, failures: list[Run]) -> Clues: ...
+
+    def hunks(self, node: int) -> list[Part]: ...
+
+    def is_in_a_test(self, part: Part) -> bool: ...
+
+    def rewriters(self, node: int) -> list[int]:
+        """The later changes to the lines that `node` changed, and to theirs in turn."""
+
+    def possible_mends(self, node: int) -> list[range]:
+        """Stretches of later nodes in which `node`'s breakage may have been mended, likeliest first."""
+
+    def with_test_pinned(self, parts: Collection[Part]) -> "Space | None":
+        """The same history with these hunks' files carried back, if all that the hunks do is add tests."""

@@ -1,0 +1,186 @@
+"""Reads the runs of a suite of noisy tasks, or of a prompt's eval set."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from culprit_mcp.search import rates
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan, Run
+from culprit_mcp.search.graph import Floats
+from culprit_mcp.search.judge import Ending, Judge, Policy
+from culprit_mcp.search.statistics import ALPHA, Rate, fisher, share, wilson
+
+TELLING = 8
+# A job with this task is a question for whoever started the search: is this state good?
+ASK = "?verdict"
+# The kind of a failure that only a model's opinion stands behind.
+JUDGED = "llm_judge"
+
+
+@dataclass(frozen=True)
+class Step:
+    rate: Rate
+    interval: tuple[float, float]
+    midpoint: float
+    good: bool
+    low_confidence: bool
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        verdict = f"{'GOOD' if self.good else 'BAD'} against {self.midpoint:.2f}"
+        flag = " (low_confidence)" if self.low_confidence else ""
+        return f"{self.rate[0]}/{self.rate[1]} gives [{low:.2f}, {high:.2f}], {verdict}{flag}"
+
+
+def weigh(rate: Rate, midpoint: float) -> Step:
+    low, high = interval = wilson(rate)
+    return Step(rate, interval, midpoint, share(rate) >= midpoint, low < midpoint < high)
+
+
+def planned_repetitions(tasks: int, wanted: int) -> int:
+    """Enough that the gate can fire at all: 3/3 against 0/3 gives exactly 0.05."""
+    return max(wanted, -(-4 // tasks))
+
+
+class TaskJudge(Judge):
+    sees_through = False
+
+    def __init__(
+        self, evidence: Evidence, policy: Policy, old: str, today: str, tasks: list[str], k: int, staged: bool = True
+    ) -> None:
+        super().__init__(evidence, policy, old, today)
+        self.rates = rates.TASK
+        self.tasks, self.staged = tasks, staged
+        self.k = 1 if policy.deterministic else planned_repetitions(len(tasks), max(k, policy.runs))
+        self.dropped: list[str] = []  # Those whose pass rate fell, furthest first.
+        self.p_value: float | None = None
+        self.gate: tuple[Rate, Rate] = ((0, 0), (0, 0))
+        self.steps: dict[str, Step] = {}
+        self.asks = False
+
+    @property
+    def telling(self) -> list[str]:
+        return self.dropped[:TELLING]
+
+    def open(self) -> Plan[Ending | None]:
+        ends = [self.today, self.old]
+        yield from self.run_up_to(ends, self.tasks, 1)
+        if any(self._is_skipped(end) for end in ends):
+            return "error"
+        contested = [task for task in self.tasks if not self.staged or any(self._failed(end, task) for end in ends)]
+        yield from self.run_up_to(ends, contested, self.k)
+        self.gate = self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks)
+        self.p_value = fisher(*self.gate)
+        if self.p_value >= ALPHA and not self.policy.deterministic:
+            self.p_value = min(self.p_value, (yield from self._single_task_gate()))
+        falls = {task: self._fall(task) for task in self.tasks}
+        self.dropped = sorted((task for task in self.tasks if falls[task] > 0), key=lambda task: -falls[task])
+        for end, (passes, runs) in zip(reversed(ends), self.gate, strict=True):
+            self.say(end, f"{passes}/{runs} pass")
+        if not self.dropped or (self.p_value >= ALPHA and not self.policy.deterministic):
+            return "no_regression" if self.gate[0][0] or self.gate[1][0] else "never_passed"
+        objective = [task for task in self.dropped if any(run.kind != JUDGED for run in self._failed(self.today, task))]
+        self.dropped = objective or self.dropped
+        self.asks, self.undoes = not objective, bool(objective)
+        if self.asks or self.policy.deterministic:
+            self.rates = rates.STEADY
+        return None
+
+    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Plan[None]:
+        for tree in trees:
+            if self.asks:
+                yield from self._ask(tree)
+            elif self.has_seen(tree) or self.policy.deterministic:
+                yield from self.sample(tree)
+            else:
+                yield from self._step(tree)
+
+    def sample(self, tree: str) -> Plan[None]:
+        yield self._batch([Job(tree, task) for task in self.telling])
+        self._report(tree)
+
+    def run_up_to(self, trees: list[str], tasks: list[str], repetitions: int) -> Plan[None]:
+        missing = {Job(t, task): repetitions - len(self.evidence.of(t, task)) for t in trees for task in tasks}
+        if jobs := [job for job, count in missing.items() for _ in range(count)]:
+            yield self._batch(jobs)
+
+    def counts(self, tree: str) -> Floats:
+        if self.asks:
+            given = {self.old: "pass", self.today: "fail"}.get(tree)
+            answers = [given] if given else [run.outcome for run in self.evidence.of(tree, ASK)]
+            return np.array([[answers.count("pass"), answers.count("fail")]], dtype=float)
+        tallies = [(0, 0) if self._is_skipped(tree) else self.evidence.tally(tree, [task]) for task in self.dropped]
+        counts = np.array([[passes, runs - passes] for passes, runs in tallies], dtype=float)
+        if self.policy.deterministic:  # Then one failing task makes the state bad.
+            return np.array([[counts.any() and not counts[:, 1].any(), counts[:, 1].any()]], dtype=float)
+        return counts
+
+    def chance_usable(self, tree: str) -> float:
+        return 0 if self.asks or not self.counts(tree).any() else 1
+
+    def failures(self) -> list[Run]:
+        return [run for task in self.dropped for run in self._failed(self.today, task)]
+
+    def aimed_at(self, old: str, today: str) -> "TaskJudge":
+        judge = copy.copy(self)
+        judge.old, judge.today, judge.tasks = old, today, self.dropped
+        return judge
+
+    def _step(self, tree: str) -> Plan[None]:
+        """The Wilson rule: resample up to twice while the interval holds the midpoint."""
+        spare = self.dropped[TELLING : 2 * TELLING]
+        for tasks in (self.telling, self.telling, spare or self.telling):
+            yield self._batch([Job(tree, task) for task in tasks for _ in range(self.k)])
+            if self._is_skipped(tree) or not self.weigh(tree).low_confidence:
+                break
+        self._report(tree)
+
+    def _ask(self, tree: str) -> Plan[None]:
+        yield from self.run_up_to([tree], self.telling, 1)
+        yield Batch([Job(tree, ASK)])
+        self.say(
+            tree, "answered " + {"pass": "good", "fail": "bad"}.get(self.evidence.of(tree, ASK)[-1].outcome, "skip")
+        )
+
+    def _single_task_gate(self) -> Plan[float]:
+        """One task that went from always to never is lost in the totals, so repeat it until it can count alone."""
+        best = 1.0
+        for task in self.tasks:
+            while self._fall(task) == 1:
+                old, today = (self.evidence.tally(end, [task]) for end in (self.old, self.today))
+                best = min(best, fisher(old, today) * len(self.tasks))  # Bonferroni: it is the worst of many.
+                if best < ALPHA:
+                    return best
+                yield self._batch([Job(self.today, task), Job(self.old, task)])
+                if self._is_skipped(self.today) or self._is_skipped(self.old):
+                    return 1.0
+        return 1.0
+
+    def weigh(self, tree: str) -> Step:
+        runs = {task: self.evidence.tally(tree, [task])[1] for task in self.dropped}
+        ends = (self.old, self.today)
+        middles = [sum(share(self.evidence.tally(end, [task])) for end in ends) / 2 for task in runs]
+        return weigh(self.evidence.tally(tree, self.dropped), float(np.average(middles, weights=list(runs.values()))))
+
+    def _report(self, tree: str) -> None:
+        if self.counts(tree).any():
+            self.steps[tree] = self.weigh(tree)
+        self.say(tree, str(self.steps.get(tree, "cannot be tested")))
+
+    def _batch(self, jobs: list[Job]) -> Batch:
+        return Batch(jobs, lambda job: not self._is_skipped(job.tree))
+
+    def _fall(self, task: str) -> float:
+        old, today = (self.evidence.tally(end, [task]) for end in (self.old, self.today))
+        return share(old) - share(today) if old[1] and today[1] else 0
+
+    def _failed(self, tree: str, task: str) -> list[Run]:
+        return [run for run in self.evidence.of(tree, task) if run.outcome == "fail"]
+
+    def _is_skipped(self, tree: str) -> bool:
+        """A failed set-up rules out the state. One task that cannot be tested does not."""
+        runs = self.evidence.on(tree)
+        all_skipped = len(runs) >= len(self.tasks) and all(run.outcome == "skip" for run in runs)
+        return all_skipped or any(run.unrunnable for run in runs)

@@ -1,0 +1,146 @@
+"""A history as one stage of the search sees it, with everything observed on it so far."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.graph import Floats, Mask
+from culprit_mcp.search.judge import Judge
+from culprit_mcp.search.posterior import Posterior, StateSample, UndoSample
+from culprit_mcp.search.space import Part, Space
+
+EXHAUSTED = 0.02  # Below this chance of a usable result, a tree is not run again.
+_MAX_SETTLING_LOOKS = 40
+
+
+@dataclass
+class Trail:
+    """What a search has done, kept current so that it can be shown while running and after a stop."""
+
+    steps: dict[int, str] = field(default_factory=dict)  # The nodes looked at, with their trees.
+    names: dict[str, tuple[int, tuple[Part, ...]]] = field(default_factory=dict)  # How each tree was made.
+    posterior: Posterior | None = None
+    is_stored: Callable[[str], bool] = lambda identity: False  # Whether an earlier search ran that state.
+
+
+class View:
+    """The nodes after `floor`, with the parts in `held` undone wherever they are present."""
+
+    def __init__(self, space: Space, judge: Judge, trail: Trail, floor: int = 0, held: Collection[Part] = ()) -> None:
+        self.space, self.judge, self.trail, self.floor, self.held = space, judge, trail, floor, tuple(held)
+        self.graph = graph = space.graph
+        self.trees: dict[int, str | None] = {}
+        self.undos: dict[tuple[int, ...], tuple[str | None, float]] = {}  # Nodes undone today: tree, false cure rate.
+        self._twins: defaultdict[str, list[int]] = defaultdict(list)
+        identities = [space.identity(node) for node in range(graph.size)]
+        self.open = ~graph.ancestors(floor)
+        changes = np.zeros(graph.size, dtype=bool)
+        for node in map(int, np.flatnonzero(self.open)):
+            changes[node] = all(identities[node] != identities[parent] for parent in graph.parents[node])
+        changes[floor] = True
+        for node in map(int, np.flatnonzero(changes)):
+            self._twins[identities[node]].append(node)
+        self.clues = space.clues(judge.failures())
+        self.prior = self.clues.weights * (changes & self.open)
+        self.prior[[part.node for part in held]] = 0
+        self.open[floor] = True
+        self.trees |= {floor: judge.old, graph.today: judge.today}
+
+    def tree(self, node: int) -> str | None:
+        if node not in self.trees:
+            self.trees[node] = self.named(node)
+        return self.trees[node]
+
+    def named(self, node: int, without: Collection[Part] = ()) -> str | None:
+        parts = (*self.held, *without)
+        if tree := self.space.tree(node, parts):
+            self.trail.names.setdefault(tree, (node, parts))
+        return tree
+
+    def undo(self, nodes: tuple[int, ...], false_cure: float) -> str | None:
+        """Today's tree without `nodes`, whose runs will count as evidence about them."""
+        if nodes not in self.undos:
+            self.undos[nodes] = self.named(self.graph.today, [Part(node) for node in nodes]), false_cure
+        return self.undos[nodes][0]
+
+    def has_seen(self, node: int) -> bool:
+        tree = self.tree(node)
+        return tree is None or self.judge.has_seen(tree)
+
+    def counts(self, node: int) -> Floats:
+        return self.judge.counts(self.tree(node) or "")
+
+    def look(self, nodes: list[int], also: Collection[str] = ()) -> Plan[None]:
+        trees = {node: tree for node in nodes if (tree := self.tree(node))}
+        was_unseen = {tree for tree in trees.values() if not self.judge.has_seen(tree)}
+        try:
+            if wanted := [*(trees[node] for node in nodes if node in trees), *also]:
+                yield from self.judge.look(wanted, lambda tree: tree not in was_unseen or self._matters(tree, trees))
+        finally:
+            self.trail.steps |= {node: tree for node, tree in trees.items() if self.judge.has_seen(tree)}
+
+    def posterior(self, leaving_out: str | None = None) -> Posterior:
+        nodes: defaultdict[str, set[int]] = defaultdict(set)
+        for node, tree in self.trees.items():
+            if tree and tree != leaving_out and self.open[node] and self.judge.has_seen(tree):
+                nodes[tree].update(self._twins.get(self.space.identity(node)) or [node])
+        samples = [
+            StateSample(np.mean([self._changes_in(node) for node in twins], axis=0), self.judge.counts(tree))
+            for tree, twins in nodes.items()
+        ]
+        posterior = Posterior(self.judge.rates, self.prior, len(self.judge.counts(self.judge.today)), samples)
+        counted = {leaving_out, *nodes}
+        for undone, (tree, false_cure) in self.undos.items():
+            if tree and tree not in counted and self.judge.has_seen(tree):
+                counted.add(tree)
+                posterior.add(UndoSample(self.mask(undone), self.judge.counts(tree), false_cure))
+        return posterior
+
+    def chance_good(self, tree: str, prior: float, culprit: int) -> float:
+        """The tree's own runs are left out of the rates, where a surprise would pass for flakiness."""
+        own = None if tree in (self.judge.today, self.judge.old) else tree
+        return self.posterior(own).chance_good(self.judge.counts(tree), prior, culprit)
+
+    def verdict(self, tree: str, prior: float, culprit: int, confidence: float) -> bool | None:
+        """Whether `tree` is free of the failure, or None while that is open."""
+        if not self.judge.counts(tree).any():
+            return None
+        chance = self.chance_good(tree, prior, culprit)
+        # A wrong "no" only forgoes a proof or a smaller set of hunks, so it needs less certainty.
+        return True if chance >= confidence else False if chance <= min(0.1, prior / 4) else None
+
+    def is_exhausted(self, tree: str) -> bool:
+        return self.judge.has_seen(tree) and self.judge.chance_usable(tree) < EXHAUSTED
+
+    def settle(self, tree: str | None, prior: float, culprit: int, *, patient: bool = True) -> Plan[bool | None]:
+        """Run `tree` until it is clear whether it is free of the failure. None when it cannot be told."""
+        for _ in range(_MAX_SETTLING_LOOKS):
+            if tree is None or self.is_exhausted(tree):
+                break
+            if (verdict := self.verdict(tree, prior, culprit, self.judge.policy.confidence)) is not None:
+                return verdict
+            if not patient and self.judge.has_seen(tree) and self.judge.chance_usable(tree) < 0.2:
+                break
+            yield from self.judge.sample(tree)
+        return None
+
+    def mask(self, nodes: Collection[int]) -> Mask:
+        mask = np.zeros(self.graph.size, dtype=bool)
+        mask[list(nodes)] = True
+        return mask
+
+    def _changes_in(self, node: int) -> Floats:
+        return self.graph.ancestors(node).astype(float)
+
+    def _matters(self, tree: str, batch: dict[int, str]) -> bool:
+        """A first look is not needed once the others of its batch have put the culprit clear of it."""
+        if len(batch) < 2 or self.judge.has_seen(tree):
+            return True
+        chances = self.posterior().chances
+        shares = [chances[self.graph.ancestors(node)].sum() for node, own in batch.items() if own == tree]
+        top = int(chances.argmax())
+        at_the_edge = any(batch.get(node) == tree for node in (top, *self.graph.parents[top]))
+        return at_the_edge or any(0.002 < share / max(chances.sum(), 1e-300) < 0.998 for share in shares)
