@@ -13,6 +13,7 @@ from shadow.event import Event
 from shadow.gaps import log_gap
 from shadow.recovery import with_recovery
 from shadow.redact import excerpt, redact
+from shadow.scan import Scan
 from shadow.settings import RecorderSettings, recorder_settings
 from shadow.store import Store
 from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot
@@ -45,6 +46,29 @@ class Recorder:
 
         return with_recovery(self.store, write)
 
+    def record_by_hand(
+        self, session: str | None, tool: str | None, model: str | None, *, prompt: str | None = None, by: str
+    ) -> list[Snapshot]:
+        """Record what has changed as one edit. A prompt that differs from the current turn's starts a new turn."""
+
+        def write() -> list[Snapshot]:
+            timeline, last = self.store.timeline, self.store.timeline.latest()
+            event = Event("start", session or self.latest_session(), self.store.project.root, tool=tool, model=model)
+            with timeline.database:
+                if last:  # Unlike a host's session, this one begins with the change.
+                    self._touch_session(event, last.number)
+                turn = timeline.turn(event.session)
+                if prompt and not (turn and turn.prompt == excerpt(prompt)):
+                    timeline.begin_turn(event.session, None, excerpt(prompt), last.number if last else 0)
+            added = self._handle(event)
+            with timeline.database:
+                for edit in added:
+                    if edit.before:
+                        timeline.amend(self._attributed(edit, event) if by == AGENT else edit._replace(tool=tool))
+            return added
+
+        return with_recovery(self.store, write)
+
     def latest_session(self) -> str:
         return next((session.id for session in self.store.timeline.sessions()), MANUAL_SESSION)
 
@@ -59,7 +83,7 @@ class Recorder:
         paths = self._own_paths(event)
         with self.store.scanning(self.settings) as scan:
             added = []
-            for group in self._groups(scan.store | scan.drop, paths if event.kind == "after" else [], last):
+            for group in self._groups(scan, paths if event.kind == "after" else [], last):
                 if snapshot := self.store.commit(scan, self.store.stage(scan, group), event.session):
                     added.append(snapshot)
             if scan.size:
@@ -72,14 +96,18 @@ class Recorder:
             self._follow(event, paths, added, now.number)
         return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
 
-    def _groups(self, changed: set[bytes], own: list[str], last: Snapshot | None) -> list[set[bytes]]:
+    def _groups(self, scan: Scan, own: list[str], last: Snapshot | None) -> list[set[bytes]]:
         """Split the changed paths by the call that names them: unnamed ones first, this event's last."""
+        changed = scan.store | scan.drop
         if not last:
             return [changed]
         groups = []
         for named in (own, *(call.paths for call in calls.open_calls(self.store.timeline))):
             groups.append(changed & set(map(os.fsencode, named)))
             changed = changed - groups[-1]
+        if groups[0]:  # Files that came into view or went out of it belong with the ignore rule that did it.
+            groups[0] |= {path for path in changed if path in scan.still_on_disk or scan.was_hidden(path)}
+            changed -= groups[0]
         return [group for group in (changed, *reversed(groups)) if group]
 
     def _follow(self, event: Event, paths: list[str], added: list[Snapshot], now: int) -> None:

@@ -1,53 +1,5 @@
-"""Keeps users' text as text."""
+"""Moved to culprit_mcp.text."""
 
-import re
+from culprit_mcp.text import printable
 
-_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-# Control characters, the ones that reorder a line, and the stand-ins for bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Without anything that a terminal would act on."""
-    return _UNPRINTABLE.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
-
-
-def one_line(text: str, limit: int = 300) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def clipped(text: str, limit: int, head_share: float = 0.5) -> str:
-    """At most about `limit` bytes of printable text, with the middle cut out."""
-    data = printable(text).strip("\n").encode()
-    if len(data) > limit:
-        head = int(limit * head_share)
-        data = data[:head] + f"\n[… {len(data) - limit} bytes cut …]\n".encode() + data[head - limit :]
-    return data.decode(errors="ignore")
-
-
-def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that nothing in `text` can close."""
-    text = printable(text).strip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
-def inline_code(text: str) -> str:
-    text = one_line(text, 1000)
-    fence = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: list[str], limit: int = 12) -> str:
-    more = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(one_line(item, 120) for item in items[:limit]) + more
-
-
-def percent(share: float) -> str:
-    """Never rounded up to certainty."""
-    return f"{min(int(share * 1000) / 10, 99.9):g}%"
+__all__ = ["printable"]

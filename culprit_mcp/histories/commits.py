@@ -1,0 +1,119 @@
+"""The user's own commits, as a history. Their repository is only ever read."""
+
+import os
+import shutil
+from pathlib import Path
+
+import git
+
+from culprit_mcp.histories.history import History, Node
+from culprit_mcp.results import Change
+from shadow.errors import UserError
+from shadow.git import scrubbed
+from shadow.project import Project
+from shadow.redact import excerpt
+
+MAX_COMMITS = 50_000
+
+
+class Repository:
+    """GitPython's command layer: its object layer cannot read SHA-256 or reftable repositories."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        # GitPython hands the process's GIT_* variables on, unless each is named with None.
+        self._unset = dict.fromkeys(os.environ.keys() - scrubbed(os.environ).keys())
+
+    def ask(self, *args: str) -> str:
+        """Git's answer, or nothing when it has none."""
+        command = ["git", "-c", "log.showSignature=false", "-c", "core.fsmonitor=false", *args]
+        environment = self._unset | {"GIT_OPTIONAL_LOCKS": "0"}
+        status, output, _ = git.Git(self.project.root).execute(
+            command, env=environment, with_extended_output=True, with_exceptions=False
+        )
+        return "" if status else str(output)
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"):
+            return commit
+        if self.is_shallow:
+            raise UserError(f"{revision!r} is not in this shallow clone; run `git fetch --unshallow` and try again.")
+        raise UserError(f"{revision!r} is not a commit in this repository; check the name with `git log --oneline`.")
+
+    def ends(self, good: str, bad: str) -> tuple[str, str]:
+        """The two commits to search between. A good commit on another branch stands for the fork."""
+        old, new = self.resolve(good), self.resolve(bad)
+        if old == new:
+            raise UserError(f"{good!r} and {bad!r} are the same commit; give --good an older one that passed.")
+        fork = self.ask("merge-base", old, new)
+        if fork == new:
+            raise UserError(f"{good!r} is newer than {bad!r}; swap --good and --bad.")
+        if not fork and self.is_shallow:
+            raise UserError("This shallow clone lacks the commits between the ends; run `git fetch --unshallow`.")
+        if not fork:
+            raise UserError(f"{good!r} and {bad!r} have no history in common; give --good an ancestor of --bad.")
+        return fork, new
+
+    def object_folders(self) -> list[str]:
+        """Where the objects of the repository and of its submodules lie."""
+        common = Path(self.ask("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        folders = [common / "objects"]
+        for modules in {common / "modules", Path(self.project.git_dir, "modules")}:
+            for folder, inner, files in os.walk(modules):
+                if "HEAD" in files and "objects" in inner:
+                    folders.append(Path(folder, "objects"))
+                    inner[:] = {"modules"} & set(inner)
+        return list(map(str, folders))
+
+    def lend_tags(self, folder: Path) -> None:
+        """Copy what `git describe` needs to where worktrees take it from."""
+        tags = self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (folder / "packed-refs").write_bytes(os.fsencode(tags + "\n" * bool(tags)))
+        if self.is_shallow:
+            shutil.copy(self.ask("rev-parse", "--path-format=absolute", "--git-path", "shallow"), folder)
+
+    def node(self, commit: str) -> Node:
+        tree, *parents = self.ask("log", "-1", "--format=%T %P", commit).split()
+        if not parents:
+            raise UserError(f"Commit {commit[:8]} has no parent here, so it has no change to undo; name another.")
+        return Node(commit, tree, (), parents[0])
+
+    def describe(self, commit: str) -> Change:
+        author, date, message = self.ask("log", "-1", "--format=%an%x00%aI%x00%B", commit).split("\0", 2)
+        return Change(commit=commit, author=author, date=date, time=date, message=excerpt(message, 2000))
+
+
+class CommitHistory(History):
+    def __init__(self, repository: Repository, good: str, bad: str) -> None:
+        self.repository = repository
+        options = ["--topo-order", "--reverse", f"--max-count={MAX_COMMITS + 1}", "--format=%H %T %P"]
+        rows = [line.split() for line in repository.ask("log", *options, bad, f"^{good}", "--").splitlines()]
+        if len(rows) > MAX_COMMITS:
+            raise UserError(f"More than {MAX_COMMITS:,} commits lie between the ends; give --good a later commit.")
+        if not rows:
+            raise UserError(f"The commits up to {bad[:8]} are no longer in the repository; start a new search.")
+        if any(len(row) == 2 for row in rows) and repository.is_shallow:
+            raise UserError("This shallow clone lacks some commits between the ends; run `git fetch --unshallow`.")
+        # A branch may have forked before the good end. Its fork is a state to compare with, and no suspect.
+        inside = {row[0] for row in rows}
+        forks = list(dict.fromkeys([good, *(parent for row in rows for parent in row[2:] if parent not in inside)]))
+        trees = repository.ask("rev-parse", *(f"{commit}^{{tree}}" for commit in forks)).split()
+        self.nodes = [Node(commit, tree, (), None) for commit, tree in zip(forks, trees, strict=True)]
+        index = {commit: number for number, commit in enumerate([*forks, *(row[0] for row in rows)])}
+        for commit, tree, *parents in rows:
+            self.nodes.append(Node(commit, tree, tuple(index[p] for p in parents), parents[0] if parents else None))
+
+    def describe(self, node: int) -> Change:
+        return self.repository.describe(self.nodes[node].commit)
+
+    def label(self, node: int) -> str:
+        return f"commit {self.nodes[node].commit[:8]}"
+
+    def further_back(self) -> str:
+        good = self.nodes[0].commit
+        older = self.repository.ask("rev-list", "--first-parent", "--max-count=21", good).split()[1:]
+        return f"Try an earlier commit, such as --good {older[-1][:8]}." if older else "There is no earlier commit."

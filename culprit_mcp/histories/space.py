@@ -1,0 +1,251 @@
+"""A history as the search sees it: trees to run, with files pinned or carried back and changes undone."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from culprit_mcp.histories import clues
+from culprit_mcp.histories.history import History, tree_before
+from culprit_mcp.histories.hunks import Hunk, hunks_of, reversal
+from culprit_mcp.histories.objects import SUBMODULE, Entry, FileChange, Objects, is_within
+from culprit_mcp.histories.overlaps import MAX_COMPARED, Lines, changed_lines
+from culprit_mcp.histories.testfiles import is_test_path, only_add_tests
+from culprit_mcp.histories.undo import undo
+from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.graph import Graph
+from culprit_mcp.search.space import Clues, Part
+from shadow.errors import GitError
+
+_OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves out.
+_MAX_REVERSALS = 3
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How the check wants its states."""
+
+    command: str = ""
+    named: tuple[str, ...] = ()  # Paths that the command names.
+    pinned_roots: frozenset[str] = frozenset()  # Below these, every state has `pinned` and nothing else.
+    pinned: dict[str, Entry] = field(default_factory=dict)
+    file: str | None = None  # Only changes to this path are suspects,
+    file_alone: bool = False  # and nothing else of a tree matters.
+    late_test: tuple[int, frozenset[str]] | None = None  # States without this node get these files from it.
+
+
+class GitSpace:
+    def __init__(self, objects: Objects, history: History, shape: Shape) -> None:
+        self.objects, self.history, self.shape, self.nodes = objects, history, shape, history.nodes
+        self.graph = Graph([node.parents for node in self.nodes])
+        self.set_aside = 0  # How many changes the evidence made unlikely.
+        self._trees: dict[tuple[int, frozenset[Part]], str | None] = {}
+        self._undone: dict[tuple[str, frozenset[Part]], str | None] = {}
+        self._hunks: dict[int, list[Hunk]] = {}
+        self._lines: dict[int, Lines] = {}
+        self._inert = np.zeros(self.graph.size, dtype=bool)
+
+    @cached_property
+    def changes(self) -> list[list[FileChange]]:
+        """Each node's changed files, without those that do not count."""
+        inside = [node for node in self.nodes if node.before]
+        found = iter(self.objects.changes_of_many([(node.before or "", node.commit) for node in inside]))
+        return [
+            [file for file in next(found) if file.path not in node.revealed + node.hidden] if node.before else []
+            for node in self.nodes
+        ]
+
+    @cached_property
+    def changed_paths(self) -> set[str]:
+        return {file.path for files in self.changes for file in files}
+
+    def identity(self, node: int) -> str:
+        return self._file_versions[node] if self.shape.file_alone else self.nodes[node].tree
+
+    def tree(self, node: int, without: Collection[Part] = ()) -> str | None:
+        parts = frozenset(part for part in without if self.graph.contains(node, part.node))
+        if (node, parts) not in self._trees:
+            tree = self.undone(self.nodes[node].tree, parts)
+            self._trees[node, parts] = tree and self.shaped(self._with_carried(node, tree))
+        return self._trees[node, parts]
+
+    def undone(self, tree: str, parts: Collection[Part]) -> str | None:
+        """`tree` without `parts`, which are taken out newest first."""
+        for node in sorted({part.node for part in parts}, reverse=True):
+            own = frozenset(part for part in parts if part.node == node)
+            if (tree, own) not in self._undone:
+                result = undo(self.objects, self.files_of(own), self.nodes[node].tree, tree)
+                self._undone[tree, own] = None if result.conflicts else self.objects.overlay(tree, result.overlay)
+            if (next_tree := self._undone[tree, own]) is None:
+                return None
+            tree = next_tree
+        return tree
+
+    def shaped(self, tree: str) -> str:
+        objects, shape = self.objects, self.shape
+        if shape.file_alone:
+            return objects.overlay(objects.empty_tree, objects.entries(tree, [shape.file or ""]))
+        present = objects.entries(tree, shape.pinned_roots)
+        if present != shape.pinned:
+            tree = objects.overlay(tree, dict.fromkeys(present) | shape.pinned)
+        tree = self._with_submodules(tree) if self._has_submodules else tree
+        return objects.git.line("rev-parse", tree) if tree.endswith("}") else tree
+
+    def files_of(self, parts: Collection[Part]) -> list[FileChange]:
+        """The file changes that make up these parts of one node."""
+        hunks = self.all_hunks(next(iter(parts)).node)
+        if any(part.hunk is None for part in parts):
+            return list(dict.fromkeys(hunk.file for hunk in hunks if self._counts(hunk.file.path)))
+        return reversal(self.objects, [self.hunk(part) for part in parts])
+
+    def all_hunks(self, node: int) -> list[Hunk]:
+        if node not in self._hunks:
+            state = self.nodes[node]
+            self._hunks[node] = (
+                hunks_of(self.objects, tree_before(self.objects, state), state.tree) if state.before else []
+            )
+        return self._hunks[node]
+
+    def hunk(self, part: Part) -> Hunk:
+        return self.all_hunks(part.node)[part.hunk or 0]
+
+    def hunks(self, node: int) -> list[Part]:
+        return [Part(node, index) for index, hunk in enumerate(self.all_hunks(node)) if self._counts(hunk.file.path)]
+
+    def is_test(self, path: str) -> bool:
+        return is_test_path(path) or path in self.shape.named
+
+    def is_in_a_test(self, part: Part) -> bool:
+        return self.is_test(self.hunk(part).file.path)
+
+    def clues(self, failures: list[Run]) -> Clues:
+        changes = [[file for file in files if self._counts(file.path)] for files in self.changes]
+        places = {place for place in clues.named_places(failures, self.changed_paths) if not self.is_test(place[0])}
+        read = clues.files_read(failures)
+        today = self.objects.entries(self.nodes[-1].tree, self.changed_paths) if read is not None or places else {}
+        weights, inert = clues.weigh(changes, read, {path for path, _ in places}, today.__contains__)
+        weights[self._writers_of(places, today)] *= clues.NAMED_LINE
+        if passed := self.history.last_seen_passing(self.shape.command):
+            weights[self.graph.ancestors(passed)] *= clues.BEFORE_A_SEEN_PASS
+        weights *= [bool(files) for files in changes]
+        if self.shape.late_test:
+            weights *= self.graph.ancestors(self.shape.late_test[0])
+        self.set_aside = int(((weights > 0) & (weights < 0.1)).sum())
+        if file := self.shape.file:
+            outside = np.array([not any(is_within(change.path, {file}) for change in files) for files in changes])
+            weights[outside] *= _OUTSIDE_THE_FILE * weights[~outside].sum() / max(weights[outside].sum(), 1e-9)
+            inert |= outside
+        self._inert = inert | (weights == 0)
+        return Clues(weights, inert)
+
+    def rewriters(self, node: int) -> list[int]:
+        paths = {file.path for file in self.changes[node]}
+        later = [other for other in self._later(node) if any(file.path in paths for file in self.changes[other])]
+        lines = self._lines_of([node, *later[:MAX_COMPARED]])
+        chain = [node]
+        for other in later[:MAX_COMPARED]:
+            if any(lines[earlier].is_touched_by(lines[other]) for earlier in chain):
+                chain.append(other)
+        return chain[1:]
+
+    def possible_mends(self, node: int) -> list[range]:
+        """After a later change to the same lines, and while a change that was later taken back was in place."""
+        rewriters = self.rewriters(node)
+        active = [other for other in self._later(node) if not self._inert[other]][:MAX_COMPARED]
+        lines = self._lines_of([node, *active, *rewriters])
+        after_rewrites = [range(*pair) for pair in zip(rewriters, [*rewriters[1:], self.graph.today], strict=False)]
+        after_rewrites.sort(key=lambda stretch: not lines[node].removed & lines[stretch.start].added)
+        taken_back = [
+            range(first, second)
+            for index, second in reversed(list(enumerate(active)))
+            for first in active[:index]
+            if lines[first].is_reversed_by(lines[second])
+        ]
+        return after_rewrites[:3] + taken_back[:_MAX_REVERSALS] + after_rewrites[3:]
+
+    def with_test_pinned(self, parts: Collection[Part]) -> "GitSpace | None":
+        if not parts or not all(map(self.is_in_a_test, parts)) or not only_add_tests(map(self.hunk, parts)):
+            return None
+        node = next(iter(parts)).node
+        tests = frozenset(file.path for file in self.changes[node] if self.is_test(file.path))
+        space = GitSpace(self.objects, self.history, replace(self.shape, late_test=(node, tests)))
+        space.changes = self.changes
+        return space
+
+    @cached_property
+    def carried(self) -> list[tuple[int, str, Entry]]:
+        """Files that earlier states get too, as they first were: the command's own, and ones that were only hidden."""
+        found: list[tuple[int, str, Entry]] = []
+        today = self.objects.entries(self.nodes[-1].tree, self.shape.named) if self.shape.named else {}
+        named = {path for path in today if path in self.shape.named and (is_test_path(path) or "/" not in path)}
+        for index, node in enumerate(self.nodes):
+            found += [(index, *item) for item in self.objects.entries(node.tree, node.revealed).items()]
+            added = {file.path: file.new for file in self.changes[index] if file.new and not file.old}
+            if named & added.keys():  # Helpers and data that came with a test come back with it.
+                found += [(index, path, entry) for path, entry in added.items() if path in named or is_test_path(path)]
+        return found
+
+    def _with_carried(self, node: int, tree: str) -> str:
+        absent = [(path, entry) for since, path, entry in self.carried if not self.graph.contains(node, since)]
+        overlay: dict[str, Entry | None] = dict(reversed(absent))
+        for path in self.objects.entries(tree, overlay):
+            overlay.pop(path, None)
+        if self.shape.late_test and not self.graph.contains(node, self.shape.late_test[0]):
+            overlay |= self.objects.entries(self.nodes[self.shape.late_test[0]].tree, self.shape.late_test[1])
+        return self.objects.overlay(tree, overlay)
+
+    @cached_property
+    def _has_submodules(self) -> bool:
+        return any(self.objects.entries(node.tree, [".gitmodules"]) for node in (self.nodes[0], self.nodes[-1]))
+
+    def _with_submodules(self, tree: str) -> str:
+        """A commit names its submodules' commits. A run needs their files."""
+        overlay: dict[str, Entry | None] = {}
+        for path, entry in self.objects.entries(tree).items():
+            if entry.mode == SUBMODULE:
+                try:
+                    inner = self.objects.entries(self._with_submodules(entry.oid))
+                except GitError:  # Not fetched, so it stays empty, as in the user's checkout.
+                    continue
+                overlay |= {path: None} | {f"{path}/{name}": file for name, file in inner.items()}
+        return self.objects.overlay(tree, overlay)
+
+    @cached_property
+    def _file_versions(self) -> list[str]:
+        versions: list[str] = []
+        for node, files in zip(self.nodes, self.changes, strict=True):
+            changed = [file.new for file in files if file.path == self.shape.file]
+            if changed or not node.parents:
+                versions.append(str(changed or list(self.objects.entries(node.tree, [self.shape.file or ""]).values())))
+            else:
+                versions.append(versions[node.parents[0]])
+        return versions
+
+    def _counts(self, path: str) -> bool:
+        if self.shape.file_alone:
+            return path == self.shape.file
+        return not (self.shape.pinned_roots and is_within(path, set(self.shape.pinned_roots)))
+
+    def _later(self, node: int) -> list[int]:
+        later = range(node + 1, self.graph.size)
+        # A merge only repeats what its branch did.
+        return [other for other in later if len(self.nodes[other].parents) == 1 and self.graph.contains(other, node)]
+
+    def _lines_of(self, nodes: list[int]) -> dict[int, Lines]:
+        if missing := sorted(set(nodes) - self._lines.keys()):
+            self._lines |= zip(
+                missing, changed_lines(self.objects, [self.nodes[node] for node in missing]), strict=True
+            )
+        return self._lines
+
+    def _writers_of(self, places: set[tuple[str, int]], today: dict[str, Entry]) -> list[int]:
+        """The changes that added the text of the lines that the output names."""
+        texts = set()
+        for path in {path for path, _ in places if path in today and today[path].is_file}:
+            lines = self.objects.read(today[path].oid).split(b"\n")
+            texts |= {lines[line - 1].strip() for named, line in places if named == path and 0 < line <= len(lines)}
+        paths = {path for path, _ in places}
+        nodes = [node for node, files in enumerate(self.changes) if any(file.path in paths for file in files)]
+        changed = self._lines_of(nodes := nodes[-MAX_COMPARED:])
+        return [node for node in nodes if any(text in texts for _, text in changed[node].added)]

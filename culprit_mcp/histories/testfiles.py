@@ -1,0 +1,58 @@
+"""Tells tests from the code that they test."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from posixpath import join, normpath
+
+from culprit_mcp.histories.hunks import Hunk
+
+_TEST_PATH = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata|e2e)/"
+    r"|(?:^|/)(?:tests?|conftest|test[_-][^/]*|[^/]*[_.-](?:test|spec)s?|[^/]*[a-z0-9]Tests?)\.\w+$"
+)
+_SAYS_NOTHING = re.compile(r"\s*(?:$|#|//|/?\*|import\b|from \S+ import\b|pass\s*$|\.\.\.\s*$|[\])}]+[;,]?\s*$)")
+
+
+def is_test_path(path: str) -> bool:
+    return bool(_TEST_PATH.search(path))
+
+
+def words_of(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        return list(lexer)
+    except ValueError:  # An open quote, which the shell will complain of.
+        return command.split()
+
+
+def named_paths(command: str, folder: str, root: str) -> list[str]:
+    """Every word of `command` as a path from the root, were it a path or a Python module."""
+    found, previous = [], ""
+    for word in words_of(command):
+        path = word.rpartition("=")[2].partition("::")[0]
+        path = normpath(path.removeprefix(root + "/") if path.startswith(root + "/") else join(folder, path))
+        if previous == "cd":
+            folder = "." if path == root else path
+        elif not path.startswith(("/", "..", "-")) and path != "." and "\0" not in path:
+            parts = word.split(".")
+            found += [
+                path,
+                *(
+                    normpath(join(folder, *parts[:end])) + ".py"
+                    for end in range(1, len(parts) + 1)
+                    if word.replace(".", "").isidentifier()
+                ),
+            ]
+        previous = word
+    return found
+
+
+def only_add_tests(hunks: Iterable[Hunk]) -> bool:
+    """Whether these hunks of test files bring new checks, rather than alter what an old one expects."""
+    added = removed = 0
+    for hunk in hunks:
+        new, old = ({line.strip() for line in hunk.lines(sign) if not _SAYS_NOTHING.match(line)} for sign in "+-")
+        added, removed = added + len(new - old), removed + len(old - new)
+    return added > removed

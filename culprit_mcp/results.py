@@ -1,0 +1,218 @@
+"""What the operations return. These fields are the JSON that users' programs read: add to them, never take away."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel
+
+from shadow.redact import storable
+
+# File names need not be UTF-8, but JSON must be.
+Text = Annotated[str, AfterValidator(storable)]
+MAX_DIFF = 200_000  # Characters.
+Status = Literal["found", "ambiguous", "inconclusive", "no_regression", "never_passed", "error"]
+
+
+class Change(BaseModel):
+    """A recorded edit or one of the user's commits."""
+
+    edit: int | None = None
+    commit: str
+    by: Literal["agent", "outside"] | None = None
+    session: Text | None = None
+    turn: int | None = None
+    tool: Text | None = None
+    calls: list[Text] = []
+    model: Text | None = None
+    prompt: Text | None = None
+    time: str | None = None
+    transcript: Text | None = None
+    position: Text | None = None
+    during: str | None = None
+    edits_ago: int | None = None
+    files: list[Text] = []
+    revealed: list[Text] = []
+    hidden: list[Text] = []
+    author: Text | None = None
+    date: str | None = None
+    message: Text | None = None
+    probability: float | None = None  # Of a suspect.
+
+    @property
+    def name(self) -> str:
+        return f"commit {self.commit[:8]}" if self.edit is None else f"edit {self.edit}"
+
+    @property
+    def reference(self) -> str:
+        """What `revert` and `show` take."""
+        return self.commit[:12] if self.edit is None else str(self.edit)
+
+    @property
+    def purpose(self) -> str | None:
+        return self.prompt or self.message
+
+
+class HunkText(BaseModel):
+    path: Text
+    diff: Text
+    index: int  # Among the change's hunks, from 0.
+
+
+class ChangeWithDiff(Change):
+    diff: Text = ""
+    hunks: list[HunkText] = []
+
+
+class Rate(BaseModel):
+    passed: int
+    runs: int
+    interval: tuple[float, float] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.passed}/{self.runs}"
+
+
+class State(BaseModel):
+    """One place on the timeline, and what its runs showed."""
+
+    name: str
+    edit: int | None = None
+    commit: str
+    turn: int | None = None
+    probability: float = 0
+    passed: int = 0
+    failed: int = 0
+    other: int = 0  # Runs that failed in another way, or could not be tested.
+    verdict: Literal["good", "bad", "untestable"] | None = None  # None when it was not run.
+    interval: tuple[float, float] | None = None
+    low_confidence: bool = False
+
+
+class FlippedTask(BaseModel):
+    id: Text
+    before: Rate
+    after: Rate
+    output_before: Text = ""
+    output_after: Text = ""
+    score_before: float | None = None
+    score_after: float | None = None
+
+
+class Evaluation(BaseModel):
+    """The two ends of a suite or an eval set."""
+
+    good: Rate
+    bad: Rate
+    p_value: float | None
+    telling: list[Text]
+    flipped: list[FlippedTask]
+    metrics_good: dict[str, float] = {}  # Means for one run.
+    metrics_bad: dict[str, float] = {}
+
+
+class Gain(BaseModel):
+    """What the culprit was meant to improve, as a mean for one run."""
+
+    metric: str
+    before: float | None
+    after: float
+
+    def __str__(self) -> str:
+        return f"{self.metric} {'' if self.before is None else f'{self.before:.4g} → '}{self.after:.4g}"
+
+
+class Question(BaseModel):
+    """Something that the search needs from whoever started it."""
+
+    kind: Literal["cost", "verdict"]
+    text: Text
+    estimated_calls: int | None = None
+
+
+class SearchResult(BaseModel):
+    status: Status
+    search: str
+    check: Text = ""
+    kind: Literal["command", "suite", "prompt"] = "command"
+    confidence: float = 0
+    steps: int = 0
+    runs: int = 0
+    reused: int = 0
+    cost_usd: float = 0
+    seconds: float = 0
+    culprit: ChangeWithDiff | None = None
+    others: list[Change] = []
+    suspects: list[Change] = []
+    message: Text = ""
+    proof: Text | None = None
+    proven: bool = False  # The check was seen to pass today without the culprit's hunks and the others.
+    only_hunks_undo: bool = False  # Later work needs the rest of the culprit, so revert just its hunks.
+    exposed_by: Change | None = None
+    later_edits: list[Change] = []  # To the culprit's lines.
+    failing_tests: list[Text] = []
+    output: Text = ""
+    failure_rate: float | None = None
+    set_aside: int = 0
+    evaluation: Evaluation | None = None
+    gain: Gain | None = None
+    culprit_is_a_test: bool = False
+    timeline: list[State] = []
+    trace: list[Text] = []
+    question: Question | None = None
+    resumable: bool = False
+    notes: list[Text] = []
+
+
+class ConflictText(BaseModel):
+    path: Text
+    reason: str
+    text: Text = ""
+
+
+class RevertResult(BaseModel):
+    status: Literal["reverted", "conflict", "nothing_to_revert"]
+    reverted: Change
+    dry_run: bool = False
+    files: list[Text] = []
+    conflicts: list[Text] = []
+    conflict_details: list[ConflictText] = []
+    kept: list[Text] = []  # Files that the edit only brought into view.
+    diff: Text = ""
+    edit: int | None = None
+    passes: bool | None = None  # Whether the latest search's check passes now, when this was its culprit.
+    remaining: list[Change] = []
+    message: Text = ""
+
+
+class Gate(BaseModel):
+    name: Literal["quality", "gain_kept", "no_new_failures"]
+    passed: bool
+    detail: Text
+    numbers: dict[str, Any] = {}
+
+
+class Verification(BaseModel):
+    status: Literal["verified_fix", "verified_revert", "unverified"]
+    search: str
+    attempt: int = 0
+    attempts: int = 0
+    gates: list[Gate] = []
+    files: list[Text] = []  # Changed since the search.
+    outside_files: list[Text] = []
+    changed_tests: list[Text] = []
+    feedback: Text = ""
+    rejected: list[Text] = []  # Why each earlier attempt was refused.
+    patch: Text = ""
+    patch_file: Text | None = None
+    runs: int = 0
+    cost_usd: float = 0
+    message: Text = ""
+    notes: list[Text] = []
+
+
+class Progress(BaseModel):
+    message: Text
+    steps_left: int
+    range: str
+    elapsed: float
+    runs: int
+    step: Text | None = None  # What the latest step showed, when this update reports one.
