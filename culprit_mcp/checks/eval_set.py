@@ -1,0 +1,111 @@
+"""Reads a prompt's eval set. Every value is the text that was typed: `42`, `yes` and `1.10` stay as they are."""
+
+import re
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from shadow.errors import UserError
+
+MAX_BYTES = 2 << 20
+_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|\{([\w.-]+)\}")
+
+
+class Assertion(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["exact", "contains", "regex", "llm_judge"]
+    value: str
+    threshold: float = Field(0.7, ge=0, le=1)
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _any_spelling(cls, value: object) -> object:
+        return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not self.value and self.type != "exact":
+            raise ValueError("its value is empty, which every reply would match")
+        if self.type == "regex":
+            try:
+                re.compile(self.value)
+            except re.error as error:
+                raise ValueError(f"its value is no regular expression ({error})") from None
+        return self
+
+    def holds(self, reply: str) -> bool:
+        if self.type == "regex":
+            return bool(re.search(self.value, reply))
+        return self.value.strip() == reply.strip() if self.type == "exact" else self.value.rstrip("\n") in reply
+
+
+class Case(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str = Field(pattern=r"^[^?]")
+    input: str = Field(min_length=1)
+    description: str = ""
+    variables: dict[str, str] = {}
+    assertions: list[Assertion] = Field(min_length=1)
+    heldout: bool = False
+
+    @field_validator("variables", mode="before")
+    @classmethod
+    def _may_be_blank(cls, value: object) -> object:
+        return {} if value in ("", "null", "~") else value
+
+    def fill(self, template: str) -> str:
+        """Replace `{name}` and `{{name}}` for this case's variables. All other braces are text."""
+        return _VARIABLE.sub(lambda match: self.variables.get(match[1] or match[2], match[0]), template)
+
+
+class _Loader(yaml.BaseLoader):
+    """Strings only, with merge keys, and no key silently replaced by a later one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [str(key.value) for key, _ in node.value]
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise yaml.MarkedYAMLError(problem=f"{twice} is given twice", problem_mark=node.start_mark)
+        mapping = super().construct_mapping(node, deep=True)
+        merged = mapping.pop("<<", {})
+        return (merged if isinstance(merged, dict) else {}) | mapping
+
+
+def load_cases(content: bytes, name: str) -> list[Case]:
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MB; search with a part of its cases.")
+    try:
+        document = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); correct it.") from None
+    except yaml.YAMLError:
+        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+    entries = document.get("cases") if isinstance(document, dict) else None
+    if not entries or not isinstance(entries, list):
+        raise UserError(f"{name} has no cases; list them under `cases:`, each with id, input and assertions.")
+    cases: dict[str, Case] = {}
+    for number, entry in enumerate(entries, 1):
+        try:
+            case = Case.model_validate(entry)
+        except ValidationError as error:
+            called = repr(entry["id"]) if isinstance(entry, dict) and entry.get("id") else f"number {number}"
+            raise UserError(f"{name}, case {called}: {_explained(error)}; correct it.") from None
+        if cases.setdefault(case.id, case) is not case:
+            raise UserError(f"{name} has two cases with the id {case.id!r}; rename one.")
+    return list(cases.values())
+
+
+def _explained(error: ValidationError) -> str:
+    # A misspelt field is both unknown and missing, and the first says more.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    reason = {
+        "missing": "is missing",
+        "extra_forbidden": "is not a known field",
+        "string_type": "must be text (quote it if it starts with a bracket or a brace)",
+        "model_type": "must be a mapping of fields",
+    }.get(problem["type"], f"is wrong ({problem['msg'].removeprefix('Value error, ')})")
+    return f"{field or 'it'} {reason}"

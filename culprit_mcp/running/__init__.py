@@ -1,0 +1,1 @@
+"""Where a check runs: worktrees, their environment, processes, workers and the ledger."""

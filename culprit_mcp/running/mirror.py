@@ -1,0 +1,73 @@
+"""Private copies of live folders. A run can install into them or wreck them, and the user's own stay as they are."""
+
+import os
+import re
+import shutil
+import stat
+from contextlib import suppress
+
+from culprit_mcp.running.relocation import Relocation
+from culprit_mcp.running.scratch import remove
+from culprit_mcp.running.supplies import is_cache
+
+_REWRITTEN_UP_TO = 256 << 10
+# Installers replace compiled libraries and never edit them in place, so the large ones can be shared.
+_LIBRARY = re.compile(r"(?:site-packages|node_modules)/.*\.(?:so(?:\.\d+)*|dylib|node|a)$")
+
+
+class Mirror:
+    def __init__(self, relocation: Relocation) -> None:
+        self.relocation = relocation
+
+    def copy(self, source: str, target: str) -> None:
+        """Fill in what `target` lacks. What it has already is the state's own, and wins."""
+        with suppress(FileNotFoundError, PermissionError, FileExistsError):
+            status = os.lstat(source)
+            if stat.S_ISDIR(status.st_mode):
+                if os.path.islink(target):
+                    return
+                os.makedirs(target, exist_ok=True)
+                for name in self._names(source):
+                    self.copy(f"{source}/{name}", f"{target}/{name}")
+            elif stat.S_ISLNK(status.st_mode):
+                os.symlink(self.link_target(source, os.readlink(source)), target)
+            elif stat.S_ISREG(status.st_mode) and not os.path.lexists(target):
+                self._copy_file(source, target, status)
+
+    def restore(self, source: str, target: str) -> None:
+        """Take back what a run did to `target` itself. Changes further down are restored on their own."""
+        if os.path.islink(target) or os.path.islink(source) or not (os.path.isdir(source) and os.path.isdir(target)):
+            remove(target)
+            self.copy(source, target)
+            return
+        os.chmod(target, stat.S_IRWXU)
+        wanted, present = set(self._names(source)), set(os.listdir(target))
+        for name in present - wanted - {"__pycache__"}:
+            remove(f"{target}/{name}")
+        for name in wanted - present:
+            self.copy(f"{source}/{name}", f"{target}/{name}")
+
+    def link_target(self, live_link: str, written: str) -> str:
+        """Where a copy of the link must point: at the stand-in of a live place, or else at the same place."""
+        destination = os.path.normpath(os.path.join(os.path.dirname(live_link), written))
+        return self.relocation.text(destination)
+
+    def _names(self, folder: str) -> list[str]:
+        # A `.git` file points back into the user's repository.
+        return [name for name in os.listdir(folder) if name != ".git" and not is_cache(folder, name)]
+
+    def _copy_file(self, source: str, target: str, status: os.stat_result) -> None:
+        if status.st_size > _REWRITTEN_UP_TO:
+            if _LIBRARY.search(source):
+                with suppress(OSError):  # Another file system.
+                    return os.link(source, target)
+            shutil.copy2(source, target)
+            return None
+        with open(source, "rb") as file:
+            original = file.read()
+        content = self.relocation.content(original)
+        with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode)), "wb") as copy:
+            copy.write(content)
+        # Bytecode is valid only for its source's time, and a rewritten source must not match its old bytecode.
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns - (content != original) * 2 * 10**9))
+        return None

@@ -1,0 +1,56 @@
+"""Temporary folders that are removed on any exit, or by the next search after a crash."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PREFIX = "culprit-"
+
+
+@contextmanager
+def scratch_folder(state_dir: str) -> Iterator[Path]:
+    """Outside the project, so that no tool finds the live tree by walking up. A locked claim marks it as in use."""
+    sweep(state_dir)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    claim = Path(state_dir, "scratch", folder.name)
+    claim.parent.mkdir(exist_ok=True)
+    with claim.open("wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(os.fsencode(folder))
+        file.flush()
+        try:
+            yield folder
+        finally:
+            remove(folder)
+            claim.unlink(missing_ok=True)
+
+
+def sweep(state_dir: str) -> None:
+    for claim in Path(state_dir, "scratch").glob(f"{_PREFIX}*"):
+        with suppress(BlockingIOError, FileNotFoundError), claim.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            folder = Path(os.fsdecode(file.read()))
+            if folder.name == claim.name:
+                remove(folder)
+                claim.unlink()
+
+
+def remove(path: str | Path) -> None:
+    """Remove a file, a link or a tree, even if a run made parts of it read-only. Links are not followed."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):
+        os.chmod(path, stat.S_IRWXU)
+        for folder, inner, _ in os.walk(path):
+            for name in inner:
+                if not os.path.islink(f"{folder}/{name}"):
+                    os.chmod(f"{folder}/{name}", stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)

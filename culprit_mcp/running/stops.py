@@ -1,0 +1,51 @@
+"""Ways in which a search stops short. All of them can be resumed."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from culprit_mcp.results import Question
+from culprit_mcp.search.evidence import Run
+
+
+class Stop(Exception):
+    """The text says why, as a clause."""
+
+
+class Outage(Stop):
+    """The check could not be asked, which is no fault of the state. It is worth another try."""
+
+    def __init__(self, reason: str, run: Run | None = None, *, retry: bool = True) -> None:
+        super().__init__(reason)
+        self.run, self.retry = run, retry
+
+
+class NeedsAnswer(Stop):
+    def __init__(self, question: Question) -> None:
+        super().__init__("it needs an answer")
+        self.question = question
+
+
+@dataclass
+class Budget:
+    runs: int | None = None
+    seconds: float | None = None
+    usd: float | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    started: float = field(default_factory=time.monotonic)
+
+    def interruption(self) -> Stop | None:
+        """A reason to stop even the runs that are under way."""
+        if self.cancelled.is_set():
+            return Stop("it was cancelled")
+        if self.seconds is not None and time.monotonic() - self.started > self.seconds:
+            return Stop("its time budget ran out")
+        return None
+
+    def exhaustion(self, runs: int, usd: float) -> Stop | None:
+        """A reason to start no further run."""
+        if self.runs is not None and runs >= self.runs:
+            return Stop("its budget of runs was spent")
+        if self.usd is not None and usd >= self.usd:
+            return Stop("its budget in dollars was spent")
+        return self.interruption()

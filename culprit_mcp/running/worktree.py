@@ -1,0 +1,201 @@
+"""One reusable checkout. Before each run it holds exactly a state, and nothing of the run before."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from culprit_mcp.histories.objects import LINK, Objects, is_within, lend
+from culprit_mcp.running.environment import Site, variables_for
+from culprit_mcp.running.mirror import Mirror
+from culprit_mcp.running.relocation import Relocation
+from culprit_mcp.running.scratch import remove
+from culprit_mcp.running.supplies import is_by_product
+from shadow.errors import GitError
+from shadow.git import PrivateGit, split
+from shadow.listing import glob_escaped
+
+
+class Worktree:
+    def __init__(self, objects: Objects, site: Site, private: Path) -> None:
+        self.objects, self.site, self.private = objects, site, private
+        # The project's own name, which some tools use, in characters that need no quoting.
+        self.root = (
+            private
+            / "at"
+            / (re.sub(r"[^\w.-]", "-", os.path.basename(site.supplies.root), flags=re.ASCII) or "project")
+        )
+        outer = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments)}
+        self.relocation = Relocation(dict.fromkeys(site.spellings, str(self.root)) | outer)
+        self.variables = variables_for(site, self.relocation, self.root, private)
+        self.git = PrivateGit(objects.git.git_dir, str(self.root))
+        self.git.environment["GIT_INDEX_FILE"] = str(private / "index")
+        self.tree: str | None = None
+        self._mirror = Mirror(self.relocation)
+        self._sources = {f"{self.root}/{path}": f"{site.supplies.root}/{path}" for path in site.supplies.copied}
+        self._sources |= {copy: live for live, copy in outer.items()}
+        self._searched = [str(self.root), *outer.values()]
+        self._links: dict[str, str] = {}  # The state's symbolic links, with their blobs.
+        self._runs = 0  # Since the checkout.
+        self._touched: list[str] | None = None
+        self._set_up: set[str] | None = None  # Every path that existed when the set-up had run.
+
+    def check_out(self, tree: str, commit: str) -> None:
+        try:
+            self._check_out(tree)
+        except (GitError, OSError):  # The last run left something that cannot be cleaned.
+            for place in (*self._searched, f"{self.private}/index"):
+                remove(place)
+            self.tree, self._links = None, {}
+            self._check_out(tree)
+        self._write_repository(commit)
+        self._set_up, self._runs = None, 0
+        (self.private / "checked-out").touch()
+
+    def keep_set_up(self) -> None:
+        self._set_up = set(self._find())
+
+    def return_to_set_up(self, tree: str) -> bool:
+        """Spare a repeat its set-up, if the last run did no more than add files."""
+        kept = self._set_up
+        if tree != self.tree or kept is None:
+            return False
+        if any(path in kept and not os.path.isdir(path) for path in self.touched()):
+            return False
+        present = set(self._find())
+        for path in present - kept:
+            remove(path)
+        return kept <= present
+
+    def begin_run(self, watched: Collection[str] = ()) -> None:
+        """Set the access times of `watched` back, and mark the moment from which changes are the run's."""
+        for path in watched:
+            with suppress(OSError):
+                status = os.lstat(self.root / path)
+                os.utime(self.root / path, ns=(0, status.st_mtime_ns), follow_symlinks=False)
+        remove(self.private / "tmp")
+        (self.private / "tmp").mkdir()
+        # File times move in ticks. Waiting for the next one puts all that follows after the mark.
+        begun, tick = self.private / "begun", self.private / "tick"
+        begun.touch()
+        tick.touch()
+        while tick.stat().st_mtime_ns <= begun.stat().st_mtime_ns:
+            tick.touch()
+        self._touched, self._runs = None, self._runs + 1
+
+    def read_files(self, watched: Collection[str]) -> list[str] | None:
+        """Which of `watched` were read. None if none was, since the mount may not keep access times."""
+        read = []
+        for path in watched:
+            with suppress(OSError):
+                read += [path] * bool(os.lstat(self.root / path).st_atime_ns)
+        return read or None
+
+    def touched(self) -> list[str]:
+        """What the last run created or changed, with the folders in which it created or deleted."""
+        if self._touched is None:
+            self._touched = sorted(self._find("-cnewer", str(self.private / "begun")))
+        return self._touched
+
+    def changed_files(self) -> list[str]:
+        """The project's files that the last run changed, made or deleted, from the root."""
+        touched = set(self.touched())
+        listed = self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        supplied = {*self.site.supplies.copied, *self.site.supplies.linked}
+        return [
+            path
+            for path in dict.fromkeys(map(os.fsdecode, split(listed)))
+            if not (is_within(path, supplied) or is_by_product(path))
+            and (f"{self.root}/{path}" in touched or not os.path.lexists(self.root / path))
+        ]
+
+    def _check_out(self, tree: str) -> None:
+        touched = []
+        if self.tree and self._runs:
+            # With a set-up or a repeat, more has happened since the checkout than the last run.
+            touched = (
+                self.touched() if self._runs == 1 else sorted(self._find("-cnewer", f"{self.private}/checked-out"))
+            )
+        self.root.mkdir(parents=True, exist_ok=True)
+        supplied = set(self._sources)
+        own = []
+        for path in touched:
+            if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
+                continue  # Restoring a parent has put a link in its place.
+            if not is_within(path, supplied):
+                own.append(path)
+            elif "/__pycache__" not in path:
+                copy = next(place for place in (path, *map(str, Path(path).parents)) if place in supplied)
+                self._mirror.restore(self._sources[copy] + path.removeprefix(copy), path)
+        for path in own:
+            if os.path.islink(path) or not os.path.isdir(path) or path.endswith("/.git"):
+                remove(path)
+        if own:
+            kept = (*self.site.supplies.copied, *self.site.supplies.linked)
+            self._clean([f"/{glob_escaped(path)}" for path in kept])
+        if touched or tree != self.tree:
+            self.git("read-tree", "--reset", "-u", tree)
+            self._repoint_links(tree)
+            self._supply(first=self.tree is None)
+        self.tree = tree
+
+    def _clean(self, kept: list[str]) -> None:
+        patterns = self.private / "kept"
+        patterns.write_bytes(os.fsencode("".join(f"{pattern}\n" for pattern in kept)))
+        for path in split(self.git("ls-files", "-z", "--others", "--directory", f"--exclude-from={patterns}")):
+            full = os.path.join(self.root, os.fsdecode(path).rstrip("/"))
+            remove(full)  # A supply that goes with its folder is copied again.
+
+    def _supply(self, *, first: bool) -> None:
+        supplies = self.site.supplies
+        for path in supplies.linked:
+            if self._has_a_place(link := self.root / path) and not os.path.lexists(link):
+                link.symlink_to(f"{supplies.root}/{path}")
+        for copy, source in self._sources.items():
+            if (first or not os.path.lexists(copy)) and self._has_a_place(Path(copy)):
+                self._mirror.copy(source, copy)
+
+    def _has_a_place(self, path: Path) -> bool:
+        """Make the folder for `path`, unless this state has a file or a link there."""
+        with suppress(OSError):
+            if path.parent.resolve() == path.parent:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                return True
+        return False
+
+    def _repoint_links(self, tree: str) -> None:
+        """A recorded link may lead back into the live tree, or out of the project by a relative path."""
+        for file in self.objects.changes(self.tree or self.objects.empty_tree, tree, renames=False):
+            self._links.pop(file.path, None)
+            if file.new and file.new.mode == LINK:
+                self._links[file.path] = file.new.oid
+        for path in self._links if self.site.supplies.root else ():
+            link = self.root / path
+            if link.is_symlink():
+                written = os.readlink(link)
+                wanted = self._mirror.link_target(f"{self.site.supplies.root}/{path}", written)
+                if os.path.normpath(link.parent / written) != wanted:
+                    link.unlink()
+                    link.symlink_to(wanted)
+
+    def _write_repository(self, commit: str) -> None:
+        """A throwaway repository, detached at the state, for checks that ask git about it or tag it."""
+        git_dir = self.root / ".git"
+        remove(git_dir)
+        (git_dir / "refs").mkdir(parents=True)
+        lend(git_dir / "objects", [self.objects.store])
+        (git_dir / "HEAD").write_text(f"{commit}\n")
+        extension = "[extensions]\n\tobjectformat = sha256\n" * (self.objects.object_format == "sha256")
+        (git_dir / "config").write_text(f"[core]\n\trepositoryformatversion = {int(bool(extension))}\n{extension}")
+        shutil.copy2(self.private / "index", git_dir / "index")
+        for name in ("packed-refs", "shallow"):  # The user's tags, for `git describe`.
+            with suppress(FileNotFoundError):
+                shutil.copyfile(self.objects.folder / name, git_dir / name)
+
+    def _find(self, *tests: str) -> list[str]:
+        """find(1) walks a large tree several times faster than Python does."""
+        command = ["find", *self._searched, "-path", f"{self.root}/.git", "-prune", "-o", *tests, "-print0"]
+        return list(map(os.fsdecode, split(subprocess.run(command, capture_output=True, process_group=0).stdout)))
