@@ -1,0 +1,75 @@
+"""The `culprit-mcp` command. Each command imports what it needs as it runs, so that the quick ones stay quick."""
+
+import json
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from culprit_mcp.cli import hosts, repair, search, timeline
+from culprit_mcp.text import one_line
+from shadow.errors import UserError
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context, show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Find which of a coding agent's edits broke a command, then revert or fix that edit alone."""
+    if show_version or not context.invoked_subcommand:
+        print(f"culprit-mcp {version('culprit-mcp')}" if show_version else context.get_help())
+        raise typer.Exit
+
+
+def serve() -> None:
+    """Run the MCP server on standard input and output."""
+    from culprit_mcp.server import serve
+
+    serve()
+
+
+for _command in (
+    *(search.demo, hosts.install, hosts.uninstall, hosts.doctor, serve),
+    *(timeline.record, hosts.watch, timeline.log, timeline.show),
+    *(
+        search.bisect,
+        search.resume,
+        repair.revert,
+        repair.fix_it,
+        repair.verify_fix,
+        repair.fix,
+        repair.report,
+        timeline.gc,
+    ),
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False))
+    except UserError as error:
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(f"{error.format_message().rstrip('.')}; see `culprit-mcp --help`.")
+    except (typer.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    except BrokenPipeError:  # As in `culprit-mcp log | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _refuse(message: str) -> None:
+    message = one_line(message, 2000)
+    print(message, file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"status": "error", "message": message}))
+    sys.exit(2)

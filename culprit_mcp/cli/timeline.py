@@ -1,0 +1,64 @@
+"""record, log, show and gc."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from culprit_mcp.cli.terminal import Json, emit, workspace_here
+from culprit_mcp.text import listed
+
+Session = Annotated[str | None, typer.Option(help="A session's id.")]
+Edit = Annotated[str, typer.Argument(help="An edit's number, or a commit.")]
+
+
+def record(
+    session: Session = None,
+    prompt: Annotated[str | None, typer.Option(help="What the change was for. A new text starts a new turn.")] = None,
+    tool: Annotated[str | None, typer.Option(help="The tool that made the change.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model that made the change.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Take a snapshot now."""
+    from culprit_mcp.operations import timeline
+
+    with workspace_here() as workspace:
+        result = timeline.record(workspace, session, prompt, tool, model)
+    emit(result, "\n".join([result.message, *_left_out(result.left_out)]), as_json)
+
+
+def log(session: Session = None, as_json: Json = False) -> None:
+    """List the recorded edits, oldest first."""
+    from culprit_mcp.operations import timeline
+    from culprit_mcp.reports.card import log_lines
+
+    with workspace_here() as workspace:
+        result = timeline.log(workspace, session)
+    lines = log_lines(result.edits) or ["No edit is recorded yet; `culprit-mcp install` sets recording up."]
+    emit(result, "\n".join([*lines, *_left_out(result.left_out), *(f"Note: {note}" for note in result.notes)]), as_json)
+
+
+def show(edit: Edit, as_json: Json = False) -> None:
+    """Show one edit with its diff."""
+    from culprit_mcp.operations import timeline
+    from culprit_mcp.reports.card import change_card
+
+    with workspace_here() as workspace:
+        change = timeline.show(workspace, edit)
+    emit(change, change_card(change, limit=sys.maxsize), as_json)
+
+
+def gc(
+    keep: Annotated[int | None, typer.Option(min=0, help="How many sessions to keep. By default 10.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Drop old sessions and free their disk space."""
+    from culprit_mcp.operations import timeline
+
+    with workspace_here() as workspace:
+        result = timeline.gc(workspace, keep)
+    emit(result, result.message, as_json)
+
+
+def _left_out(paths: dict[str, str]) -> list[str]:
+    return [f"Note: left out of snapshots: {listed([f'{path} ({why})' for path, why in paths.items()])}"] * bool(paths)

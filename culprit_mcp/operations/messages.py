@@ -1,0 +1,146 @@
+"""The sentences of a search's result."""
+
+import re
+from datetime import datetime
+
+from culprit_mcp.operations.workbench import Workbench
+from culprit_mcp.results import SearchResult
+from culprit_mcp.running.stops import Stop
+from culprit_mcp.search.findings import Findings
+from culprit_mcp.search.judge import Judge
+from culprit_mcp.text import counted, listed, one_line, percent
+from shadow.gaps import read_gaps
+
+
+def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Stop | None) -> str:
+    suspects = listed([suspect.name for suspect in result.suspects])
+    if result.culprit:
+        also = f"; {listed([other.name for other in result.others])} must be undone too" if result.others else ""
+        return f"{result.culprit.name.capitalize()} broke it ({percent(result.confidence)} confidence){also}."
+    if result.question:
+        return result.question.text
+    if stop:
+        return f"The search stopped because {stop}; resume it to go on." + f" Still suspect: {suspects}." * (
+            result.status != "error" and bool(suspects)
+        )
+    if result.status == "ambiguous":
+        return f"States that cannot be tested hide the culprit. It is one of: {suspects}."
+    today = judge.evidence.on(judge.today)
+    if result.status == "error":
+        return _error(result, workbench, judge)
+    if result.status == "never_passed":
+        tried = sum(state.verdict is not None for state in result.timeline)
+        late = " Each run timed out, so try a longer --timeout." * all(run.kind == "timeout" for run in today)
+        scope = f"in any of the {tried} states that were run" if tried > 1 else "now, and no edit is recorded to search"
+        return f"It does not pass {scope}.{late} {workbench.history.further_back()}"
+    if evaluation := result.evaluation:
+        rates = f"{evaluation.good} passed at the good end and {evaluation.bad} at the bad end"
+        if evaluation.p_value is not None and evaluation.p_value >= 0.05:
+            return f"No regression: {rates}, which may be chance (p = {evaluation.p_value:.2g})."
+        return f"No regression: {rates}, but further runs showed that to be chance."
+    if all(run.outcome != "fail" for run in today):
+        return f"It passes now ({counted(len(today), 'run')}), so there is nothing to find."
+    return (
+        f"It is flaky, and was as flaky at the start: about {result.failure_rate or 0:.0%} of runs fail at both ends."
+    )
+
+
+def _error(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
+    end = next(
+        (
+            end
+            for end in (judge.today, judge.old)
+            if any(
+                run.outcome != "pass" and (run.unrunnable or run.outcome == "skip") for run in judge.evidence.on(end)
+            )
+        ),
+        judge.today,
+    )
+    run = next(run for run in judge.evidence.on(end) if run.outcome != "pass")
+    where = "today's state" if end == judge.today else "the good end"
+    last_line = one_line(run.output.strip().rpartition("\n")[2], 200)
+    if run.signature == "set-up":
+        return f"The set-up failed on {where} ({last_line}); correct --setup, or choose other ends."
+    if not run.unrunnable:
+        return f"The check says that {where} cannot be tested (exit 125); make it testable, then search again."
+    return (
+        f"The check cannot be run on {where} ({last_line}); correct the command, or install what it needs with --setup."
+    )
+
+
+def proof(result: SearchResult, workbench: Workbench, found: Findings) -> str:
+    """Only what was really seen."""
+    view, culprit = found.view, found.culprit
+    assert view and culprit is not None
+    seen = [(node, view.counts(node).sum(axis=0)) for node in sorted(view.trees)]
+    passed = [node for node, counts in seen if counts[0] and node != culprit and view.graph.contains(culprit, node)]
+    failed = [node for node, counts in seen if counts[1] and view.graph.contains(node, culprit)]
+    parts = []
+    if passed:
+        parts.append(
+            "passed before it"
+            if passed[-1] in view.graph.parents[culprit]
+            else f"passed at {workbench.history.label(passed[-1])}"
+        )
+    if failed:
+        parts.append("failed after it" if failed[0] == culprit else f"failed at {workbench.history.label(failed[0])}")
+    others = listed([other.name for other in result.others])
+    today = {
+        "passes": "passes today without it",
+        "passes_with_others": f"passes today without it and {others}",
+        "passes_without_hunks": "passes today without its responsible hunks",
+        "still_fails": "but does not pass today without it, so later work depends on it or has a fault of its own",
+        "conflicts": "but it cannot be undone alone today, since later changes touch the same lines",
+        "not_tried": "as answered at each step",
+    }
+    return ", ".join([*parts, today[found.undo]])
+
+
+def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[str]:
+    plan, ledger = workbench.plan, workbench.workspace.ledger
+    said = [note for note in ledger.notes(plan.id, "stale") if note]
+    if result.exposed_by:
+        said.append(f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states.")
+    if result.culprit and result.culprit_is_a_test:
+        said.append("The responsible change is to a test, or to the script that the command runs.")
+    if result.culprit and found.undo != "not_tried" and not found.hunks_are_minimal:
+        said.append(
+            "Its hunks were not reduced all the way" + ("; resume the search to finish." if result.resumable else ".")
+        )
+    if result.culprit and result.kind == "command" and any(state.passed and state.failed for state in result.timeline):
+        said.append(f"The failure is flaky: about {result.failure_rate or 0:.0%} of today's runs show it.")
+    if result.set_aside:
+        changes = counted(result.set_aside, "edit" if plan.edits else "commit")
+        said.append(f"What the check reads, and where it was seen to pass, set {changes} aside.")
+    if ledger.notes(plan.id, "crowded"):
+        said.append("The check fails when it runs beside itself, so the search fell back to one worker.")
+    if result.status == "no_regression" and re.search(
+        r"[^|]\| *(?:tail|head|tee|grep|cat)\b", plan.request.command or ""
+    ):
+        said.append("A pipeline exits with its last program's code; drop the pipe if that hides the failure.")
+    if result.status in ("never_passed", "error") and result.kind != "prompt":
+        said += _withheld(workbench)
+    if plan.edits:
+        since = workbench.history.describe(0).time or ""
+        said += _gaps(workbench.workspace.store.folder, since)
+    return said
+
+
+def _gaps(state_dir: str, since: str) -> list[str]:
+    gaps = read_gaps(state_dir, datetime.fromisoformat(since).timestamp() - 60)
+    if not gaps:
+        return []
+    return [f"There is a gap in the recording, so one edit may hold several changes: {one_line(gaps[-1].reason)}"]
+
+
+def _withheld(workbench: Workbench) -> list[str]:
+    if workbench.request.scheduler:
+        return ["A cluster's workers get only recorded files; install all else with --setup."]
+    supplies, said = workbench.site.supplies, []
+    if supplies.build_output:
+        said.append(
+            f"Build output ({listed(supplies.build_output, 5)}) is not shared with old states; build it with --setup."
+        )
+    if supplies.too_large:
+        said.append(f"Too large to copy: {listed(supplies.too_large, 5)}; share what the check needs with --link.")
+    return said

@@ -1,0 +1,1 @@
+"""Undoing a change on disk, and judging a repair."""

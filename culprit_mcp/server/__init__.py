@@ -1,0 +1,70 @@
+"""The MCP server."""
+
+import os
+import signal
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ResourceError, ToolError
+from mcp.types import ToolAnnotations
+
+from culprit_mcp.operations.searches import finished_search
+from culprit_mcp.server.tools import Tools
+from culprit_mcp.text import one_line
+from shadow.errors import UserError
+
+INSTRUCTIONS = (
+    "Every edit in this project is recorded. When a test or command that worked earlier now fails and the cause is "
+    "not obvious, call bisect with that command before guessing or undoing anything: it finds the edit that broke it, "
+    "even if the command is flaky. Then call revert_edit to undo that edit alone, or fix_it for the evidence to "
+    "repair it, and verify_fix afterwards."
+)
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+# These run the user's command, which may do anything.
+_RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=False, open_world_hint=True)
+
+
+class _Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *args: Any, **options: Any) -> Any:
+        # The SDK drops unknown arguments, and a misspelt dry_run would then revert for real.
+        known = next(
+            (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name), arguments
+        )
+        if unknown := sorted(arguments.keys() - known.keys()):
+            raise ToolError(f"{name} has no argument {one_line(unknown[0], 60)!r}; it takes {', '.join(known)}.")
+        return await super().call_tool(name, arguments, *args, **options)
+
+
+def build(tools: Tools) -> MCPServer:
+    server = _Server("culprit", instructions=INSTRUCTIONS, version=version("culprit-mcp"), log_level="WARNING")
+    for tool in (tools.bisect, tools.bisect_status, tools.revert_edit, tools.verify_fix):
+        server.add_tool(tool, annotations=_RUNS, structured_output=False, meta={"anthropic/alwaysLoad": True})
+    for reader in (tools.fix_it, tools.list_edits, tools.show_edit):
+        server.add_tool(reader, annotations=_READS, structured_output=False)
+
+    @server.resource("culprit://searches/{search}", mime_type="application/json")
+    def search_result(search: str) -> str:
+        """A finished search's whole result."""
+        try:
+            with tools.workspace() as workspace:
+                return finished_search(workspace, search).model_dump_json()
+        except UserError as error:
+            raise ResourceError(str(error)) from None
+
+    return server
+
+
+def serve() -> None:
+    tools = Tools(os.getcwd())
+
+    def leave(*_: object) -> None:
+        tools.jobs.stop_all()
+        os._exit(0)  # A thread may be blocked reading standard input.
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, leave)
+    try:
+        build(tools).run()
+    finally:
+        tools.jobs.stop_all()
