@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from culprit_mcp.reports.text import printable
+from culprit_mcp.text import printable
 from shadow.errors import UserError
 from shadow.project import Project, find_project
 

@@ -19,10 +19,9 @@ def arguments(typed: str) -> list[str]:
     typed = typed.strip()
     if re.match(r"gc(?:\s+--|$)", typed):
         return [*shlex.split(typed), "--json"]
-    quoted = re.match(r"""(?:"(?:\\.|[^"\\])*"|'[^']*')(?:\s+--|$)""", typed)
-    if quoted or not typed or typed.startswith("--"):
-        words = shlex.split(typed)
-    else:
+    words = shlex.split(typed) if typed.startswith(('"', "'", "--")) else []
+    is_split = words and any(word.startswith("--") for word in [*words, "--"][:2])
+    if typed and not is_split:
         end = option.start() if (option := _OPTION.search(typed)) else len(typed)
         words = [typed[:end].strip(), *shlex.split(typed[end:])]
     return ["bisect", *words, "--json", "--progress", "json"]

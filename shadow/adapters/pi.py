@@ -20,6 +20,7 @@ def read(payload: Payload) -> Event | None:
         return None
     tool, arguments = text(event, "toolName"), event.get("input")
     paths = written_paths(arguments) if tool in ("write", "edit") else ()
+    entry, call = text(payload, "entry"), text(event, "toolCallId")  # One entry can make several calls.
     return Event(
         kind,
         text(payload, "session") or "",
@@ -27,11 +28,11 @@ def read(payload: Payload) -> Event | None:
         "pi",
         prompt=text(event, "prompt") if event.get("messageType", "user") == "user" else None,
         tool=tool,
-        call_id=text(event, "toolCallId"),
+        call_id=call,
         paths=tuple(os.path.expanduser(path.removeprefix("@")) for path in paths),  # As pi reads them.
         command=text(arguments, "command") if tool == "bash" else None,
         passed=succeeded(table(event.get("structuredContent")).get("exit_code")),
         model=text(payload, "model"),
         transcript=text(payload, "transcript"),
-        position=text(payload, "entry"),
+        position=f"{entry}/{call}" if entry and call else None,
     )

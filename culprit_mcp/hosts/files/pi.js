@@ -26,13 +26,35 @@ function report({ type, prompt, messageType, toolName, toolCallId, input, struct
 
 /** Runs one of our commands behind the progress widget, and returns its JSON. */
 async function ask(argv, ctx, signal) {
-  let complaint = "";
-  const show = (line) => ctx.ui.setWidget(NAME, [`bisect: ${line}`, "/bisect cancel stops it"]);
-  const onErrorLine = (line) => void (parsed(line)?.message ? show(parsed(line).message) : (complaint = line));
-  show("starting");
+  const began = Date.now();
+  let [progress, complaint] = ["starting · 0 s", ""];
+  const show = () => {
+    const line = progress.replace(/\d+ s$/, `${Math.round((Date.now() - began) / 1000)} s`);
+    if (!signal.aborted) ctx.ui.setWidget(NAME, [`bisect: ${line}`, "/bisect cancel stops it"]);
+  };
+  const onErrorLine = (line) => {
+    const message = parsed(line)?.message;
+    if (message) progress = message;
+    else complaint = line;
+    show();
+  };
+  show();
+  const clock = setInterval(show, 1000); // Progress comes once for each run, and a run can take minutes.
   const output = await run(argv, { cwd: ctx.cwd, onErrorLine, signal });
+  clearInterval(clock);
   ctx.ui.setWidget(NAME, undefined);
   return parsed(output) ?? { message: signal.aborted ? "The search was stopped." : `${NAME} failed: ${complaint}` };
+}
+
+/** /tree shows no ids, and lists a call by its result, so that entry gets a label. Returns a line for the card. */
+function markInTree(pi, culprit, session) {
+  const [, maker, call] = culprit?.position?.match(/^(\w+)\/(.+)$/) ?? [];
+  const entries = session.getEntries();
+  const start = entries.findIndex(({ id }) => id === maker);
+  const entry = start >= 0 && entries.slice(start).find(({ message }) => message?.toolCallId === call);
+  if (!entry) return "";
+  if (!session.getLabel(entry.id)) pi.setLabel(entry.id, `culprit: edit ${culprit.edit}`);
+  return `\n\nIn /tree, it is the entry labelled "${session.getLabel(entry.id)}".`;
 }
 
 async function bisect(pi, typed, ctx, signal) {
@@ -40,11 +62,8 @@ async function bisect(pi, typed, ctx, signal) {
   const cli = (...args) => ask([SETUP.program, ...args, "--json"], ctx, signal);
   await report({ type: "session_start" }, ctx); // Makes this the session that is searched.
   const result = await ask([SETUP.python, "-P", "-m", "culprit_mcp.hosts.pi_command", typed], ctx, signal);
-  const { edit, position } = result.culprit ?? {};
-  const inTree = position && ctx.sessionManager.getEntry(position);
-  if (inTree && !ctx.sessionManager.getLabel(position)) pi.setLabel(position, `culprit: edit ${edit}`);
-  const place = inTree ? `\n\nIn /tree, it is the entry labelled "${ctx.sessionManager.getLabel(position)}".` : "";
-  say((result.card ?? result.message) + place);
+  const edit = result.culprit?.edit;
+  say((result.card ?? result.message) + markInTree(pi, result.culprit, ctx.sessionManager));
   if (result.revert) say(result.revert.message);
   let brief = result.brief;
   if (result.status === "found" && edit && !result.revert && !brief && ctx.hasUI) {
@@ -84,7 +103,10 @@ export default function (pi) {
       if (typed.trim() === "cancel") return search?.abort();
       if (search) return ctx.ui.notify("A search is already running; /bisect cancel stops it.", "warning");
       search = new AbortController();
-      await bisect(pi, typed, ctx, search.signal).finally(() => (search = undefined));
+      const finished = bisect(pi, typed, ctx, search.signal).finally(() => (search = undefined));
+      // The terminal holds back what is typed, /bisect cancel included, until a handler returns.
+      if (ctx.mode !== "tui") return finished;
+      finished.catch(() => {}); // A session that has ended refuses messages, and pi must outlive that.
     },
   });
 }
