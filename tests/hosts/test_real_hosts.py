@@ -1,0 +1,152 @@
+"""Every host exits with 0 when it skips our hooks, so these look at what was recorded and what the model saw."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.hosts.real import ClaudeCode, Codex, GeminiCli, Opencode, Pi, RealHost
+from tests.support.project import PYTHON
+
+pytestmark = pytest.mark.external
+CHECK = f"{PYTHON} -BS check.py"
+FILES = {"check.py": "import rate\nassert rate.RATE == 1, 'wrong rate'\n"}
+
+
+def breakage(host):
+    """Five edits, of which the third breaks the check that passed after the first."""
+    return [
+        host.write("rate.py", "RATE = 1\n"),
+        host.shell(CHECK),
+        host.write("two.txt", "2\n"),
+        host.edit("rate.py", "RATE = 1", "RATE = 2"),
+        host.shell("echo 4 > four.txt; ls missing"),
+        host.write("five.txt", "5\n"),
+        host.shell(CHECK),
+    ]
+
+
+def wired(p, kind, *options):
+    p.create(FILES)
+    host = kind(p)
+    p.cli("install", host.name, *options)
+    return host
+
+
+def agent_edits(p):
+    return [edit for edit in p.store().timeline.edits() if edit.by == "agent"]
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, Pi, Opencode])
+def test_a_host_records_bisects_and_reverts(p, kind):
+    host = wired(p, kind, "--allow-bisect")
+    script = [*breakage(host), host.tool("bisect"), host.tool("revert_edit", edit="{edit}")]
+
+    *_, failure, card, reverted = host.run("Tune the rate", script)
+
+    write, edit, shell = host.tools
+    edits = agent_edits(p)[:5]
+    assert [(e.tool, e.files) for e in edits] == [
+        (write, ["rate.py"]),
+        (write, ["two.txt"]),
+        (edit, ["rate.py"]),
+        (shell, ["four.txt"]),
+        (write, ["five.txt"]),
+    ]
+    assert {(e.turn, e.prompt, e.model) for e in edits} == {(1, "Tune the rate", host.model)}
+    assert "wrong rate" in failure
+    assert host.shown().count(f"last passed at edit {edits[0].number}, 4 edits ago") == 1
+    assert f"edit {edits[2].number}" in card.lower()
+    assert "+RATE = 2" in card
+    assert "passes" in reverted
+    assert (p.read("rate.py"), p.read("five.txt")) == ("RATE = 1\n", "5\n")
+    diagnosis = host.doctor()
+    assert (diagnosis["problems"], diagnosis["last_failure"], diagnosis["hosts"][0]["trusted"]) == ([], None, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed"),
+    [(ClaudeCode, "/bisect"), (Codex, "$bisect"), (GeminiCli, "/bisect"), (Opencode, "/bisect")],
+)
+def test_a_user_wide_install_gives_the_command_the_hooks_and_the_server(p, kind, typed):
+    host = wired(p, kind, "--user")
+    p.cli("install", "codex", "--user")  # Its skill is in a folder that other hosts read too.
+
+    _, listing = host.run(f"{typed} make-check", [host.write("one.txt", "1\n"), host.tool("list_edits")])
+
+    assert "Call `bisect` with the command" in host.shown()
+    assert "make-check" in host.shown()
+    assert "one.txt" in listing
+    assert [edit.files for edit in agent_edits(p)] == [["one.txt"]]
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Opencode])
+def test_bisect_is_not_approved_unless_asked(p, kind):
+    host = wired(p, kind)
+    if kind is Opencode:
+        host.configure(permission={"bash": "ask"})
+    search = host.tool("bisect", command=f"{PYTHON} -c {shlex.quote(p.count)}")
+
+    listing = host.run("Look", [host.write("one.txt", "1\n"), host.tool("list_edits"), search])[1]
+    assert ("one.txt" in listing, p.runs()) == (True, 0)
+
+    p.cli("install", host.name, "--allow-bisect")
+    host.run("Look again", [search])
+    assert p.runs() > 0
+
+
+def test_claude_code_repairs_and_verifies(p):
+    host = wired(p, ClaudeCode, "--allow-bisect")
+    repair = host.edit("rate.py", "RATE = 2", "RATE = 2 - 1")
+    script = [*breakage(host), host.tool("bisect"), host.tool("fix_it"), repair, host.tool("verify_fix")]
+
+    *_, brief, _, verdict = host.run("Tune the rate", script)
+
+    assert "+RATE = 2" in brief
+    assert "wrong rate" in brief
+    assert "verified_fix" in verdict
+
+
+def test_a_search_outlasts_the_hosts_call_timeout(p):
+    host = wired(p, ClaudeCode, "--allow-bisect")
+    servers = json.loads(p.read(".mcp.json"))
+    servers["mcpServers"]["culprit"]["timeout"] = 4000
+    p.write(".mcp.json", json.dumps(servers))
+    # With its default wait, the first call is still going when the host gives up on it.
+    search = host.tool("bisect", command=f"sleep 1.5; {CHECK}", deterministic=True)
+    script = [*breakage(host), search, host.tool("bisect_status", until="+RATE = 2")]
+
+    results = host.run("Tune the rate", script)
+
+    assert "timed out" in results[7]
+    assert "+RATE = 2" in results[-1]
+
+
+def test_doctor_asks_codex_whether_the_hooks_are_trusted(p):
+    (problem,) = wired(p, Codex).doctor()["problems"]
+    assert problem.startswith("codex: It is not trusted or not enabled. Run /hooks")
+
+
+class Inspector(RealHost):
+    def configure(self):
+        return {}
+
+    def ask(self, method, *options):
+        server = Path(sys.executable).with_name("culprit-mcp")
+        done = self.p.run(*self.isolated("mcp-inspector", "--cli", server, "serve", "--method", method, *options))
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+
+def test_the_inspector_lists_and_calls_the_tools(p):
+    p.start(FILES | {"rate.py": "RATE = 1\n"})
+    p.play({2: lambda: p.add("rate.py", "RATE = 2\n")}, until=3)
+    inspector = Inspector(p)
+
+    names = {tool["name"] for tool in inspector.ask("tools/list")["tools"]}
+    result = inspector.ask("tools/call", "--tool-name", "bisect", "--tool-arg", f"command={CHECK}")
+
+    assert names == {"bisect", "bisect_status", "revert_edit", "fix_it", "verify_fix", "list_edits", "show_edit"}
+    assert "edit 2" in result["content"][0]["text"].lower()
