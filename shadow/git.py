@@ -84,15 +84,23 @@ class PrivateGit(Git):
         self.environment |= _PRIVATE | {"GIT_DIR": git_dir, "GIT_WORK_TREE": work_tree}
 
     def create(self, object_format: str) -> None:
-        self("init", "--quiet", "--template=", f"--object-format={object_format}")
-        os.makedirs(f"{self.git_dir}/info", exist_ok=True)
-        with open(f"{self.git_dir}/config", "a") as config:
-            config.write(_CONFIG)
+        """Lay the directory out, or put its fixed files right again. The attributes come last and mark it as whole."""
+        lay_out_repository(self.git_dir, object_format, "ref: refs/heads/unused", _CONFIG)
         with open(f"{self.git_dir}/info/attributes", "w") as attributes:
             attributes.write(_BYTE_FOR_BYTE)
 
     def is_created(self) -> bool:
         return os.path.exists(f"{self.git_dir}/info/attributes")
+
+
+def lay_out_repository(git_dir: str, object_format: str, head: str, config: str = "") -> None:
+    """What `git init` would make, without its templates, its record of where the work tree is, or a process."""
+    for folder in ("objects", "refs", "info"):
+        os.makedirs(f"{git_dir}/{folder}", exist_ok=True)
+    version = "0" if object_format == "sha1" else f"1\n[extensions]\n\tobjectformat = {object_format}"
+    for name, text in (("HEAD", f"{head}\n"), ("config", f"[core]\n\trepositoryformatversion = {version}\n{config}")):
+        with open(f"{git_dir}/{name}", "w") as file:
+            file.write(text)
 
 
 def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> tuple[bytes, bytes]:

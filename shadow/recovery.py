@@ -57,6 +57,7 @@ def _timeline_is_lost(store: Store) -> bool:
 
 
 def _forget_index(store: Store) -> None:
+    store.git.create(store.project.object_format)
     for path in (f"{store.git.git_dir}/index", f"{store.folder}/listing"):
         with suppress(FileNotFoundError):
             os.unlink(path)

@@ -9,7 +9,7 @@ import git
 from culprit_mcp.histories.history import History, Node
 from culprit_mcp.results import Change
 from shadow.errors import UserError
-from shadow.git import scrubbed
+from shadow.git import NO_HOOKS, scrubbed
 from shadow.project import Project
 from shadow.redact import excerpt
 
@@ -21,15 +21,14 @@ class Repository:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        # GitPython hands the process's GIT_* variables on, unless each is named with None.
-        self._unset = dict.fromkeys(os.environ.keys() - scrubbed(os.environ).keys())
+        # GitPython hands the process's GIT_* variables on, and has no way to unset one.
+        unset = [word for name in os.environ.keys() - scrubbed(os.environ).keys() for word in ("-u", name)]
+        self._git = ["env", *unset, "GIT_OPTIONAL_LOCKS=0", "git", *NO_HOOKS, "-c", "log.showSignature=false"]
 
     def ask(self, *args: str) -> str:
         """Git's answer, or nothing when it has none."""
-        command = ["git", "-c", "log.showSignature=false", "-c", "core.fsmonitor=false", *args]
-        environment = self._unset | {"GIT_OPTIONAL_LOCKS": "0"}
         status, output, _ = git.Git(self.project.root).execute(
-            command, env=environment, with_extended_output=True, with_exceptions=False
+            [*self._git, *args], with_extended_output=True, with_exceptions=False
         )
         return "" if status else str(output)
 

@@ -99,8 +99,8 @@ class Objects:
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
 
-    def commit(self, tree: str) -> str:
-        return self.git.line("commit-tree", tree, "-m", "A state under test")
+    def commit(self, tree: str, parent: str | None = None) -> str:
+        return self.git.line("commit-tree", tree, *(("-p", parent) if parent else ()), "-m", "A state under test")
 
 
 def lend(store: Path, borrowed: Iterable[str | Path]) -> None:

@@ -42,6 +42,7 @@ class GitSpace:
         self.set_aside = 0  # How many changes the evidence made unlikely.
         self._trees: dict[tuple[int, frozenset[Part]], str | None] = {}
         self._undone: dict[tuple[str, frozenset[Part]], str | None] = {}
+        self._commits = {node.tree: node.commit for node in self.nodes}
         self._hunks: dict[int, list[Hunk]] = {}
         self._lines: dict[int, Lines] = {}
         self._inert = np.zeros(self.graph.size, dtype=bool)
@@ -69,6 +70,13 @@ class GitSpace:
             tree = self.undone(self.nodes[node].tree, parts)
             self._trees[node, parts] = tree and self.shaped(self._with_carried(node, tree))
         return self._trees[node, parts]
+
+    def commit_of(self, tree: str) -> str:
+        """A made-up tree gets a commit on top of the one that it came from, so that `git describe` still works."""
+        if tree not in self._commits:
+            origin = next((node for (node, _), made in self._trees.items() if made == tree), self.graph.today)
+            self._commits[tree] = self.objects.commit(tree, self.nodes[origin].commit)
+        return self._commits[tree]
 
     def undone(self, tree: str, parts: Collection[Part]) -> str | None:
         """`tree` without `parts`, which are taken out newest first."""

@@ -128,7 +128,7 @@ class _Loop:
         command = self.agent.replace("{brief}", '"$CULPRIT_BRIEF"')
         order = Order(
             tree,
-            workbench.commit_of(tree),
+            workbench.space.commit_of(tree),
             f'exec <"$CULPRIT_BRIEF"\n{command}',
             ".",
             _AGENT_TIMEOUT,

@@ -46,7 +46,6 @@ class Workbench:
         if request.file and not any(is_within(path, {request.file}) for path in self.space.changed_paths):
             raise UserError(f"Nothing in this range changed {request.file}; check the path, or widen the range.")
         self.old, self.today = self.space.tree(0) or "", self.space.tree(self.space.graph.today) or ""
-        self._commits = {node.tree: node.commit for node in history.nodes}
 
     @cached_property
     def untracked(self) -> list[str]:
@@ -70,17 +69,16 @@ class Workbench:
         facts = [self.check.identity, self.plan.folder, self.request.link, self.request.scheduler]
         return hashlib.sha256(json.dumps([*facts, local and self.site.fingerprint]).encode()).hexdigest()
 
-    def commit_of(self, tree: str) -> str:
-        if tree not in self._commits:
-            self._commits[tree] = self.objects.commit(tree)
-        return self._commits[tree]
-
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:
         async with self._open_workers() as workers:
             watched = tuple(self.space.changed_paths)
             bench = Bench(
-                self.objects, workers, self.plan.folder, self.commit_of, lambda tree: watched * (tree == self.today)
+                self.objects,
+                workers,
+                self.plan.folder,
+                self.space.commit_of,
+                lambda tree: watched * (tree == self.today),
             )
 
             async def run(job: Job, repeat: int) -> Run:

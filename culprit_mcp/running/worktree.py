@@ -15,7 +15,7 @@ from culprit_mcp.running.relocation import Relocation
 from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.supplies import is_by_product
 from shadow.errors import GitError
-from shadow.git import PrivateGit, split
+from shadow.git import PrivateGit, lay_out_repository, split
 from shadow.listing import glob_escaped
 
 
@@ -185,11 +185,8 @@ class Worktree:
         """A throwaway repository, detached at the state, for checks that ask git about it or tag it."""
         git_dir = self.root / ".git"
         remove(git_dir)
-        (git_dir / "refs").mkdir(parents=True)
+        lay_out_repository(str(git_dir), self.objects.object_format, commit)
         lend(git_dir / "objects", [self.objects.store])
-        (git_dir / "HEAD").write_text(f"{commit}\n")
-        extension = "[extensions]\n\tobjectformat = sha256\n" * (self.objects.object_format == "sha256")
-        (git_dir / "config").write_text(f"[core]\n\trepositoryformatversion = {int(bool(extension))}\n{extension}")
         shutil.copy2(self.private / "index", git_dir / "index")
         for name in ("packed-refs", "shallow"):  # The user's tags, for `git describe`.
             with suppress(FileNotFoundError):

@@ -11,6 +11,7 @@ from culprit_mcp.search.rates import Rates
 
 # How often undoing the true culprit on today's tree is enough. It is not when there is a second one.
 CURE_RATE = 0.9
+_CURED_ANYWAY = 0.99  # Then, how often undoing it along with others still helps.
 _NO_CULPRIT = 0.15
 _MAX_OUTCOME_PATTERNS = 16
 
@@ -49,12 +50,14 @@ class Posterior:
             self._rates = joint - marginal[:, :, None]
             shares = np.append(prior / max(prior.sum(), 1e-300) * (1 - _NO_CULPRIT), _NO_CULPRIT)
             self._log = np.log(shares) + marginal.sum(axis=1)[self._group]
+        # One row for histories in which undoing the culprit helps, and one for those in which nothing alone does.
+        self._log = self._log + np.log([[CURE_RATE], [1 - CURE_RATE]])
         self._before = (np.exp(self._rates) @ rates.before)[self._group]
         self._after = (np.exp(self._rates) @ rates.after)[self._group]
         self._normalise()
 
     def add(self, undo: UndoSample) -> None:
-        cures = self._cure_rates(undo.undone, undo.false_cure)
+        cures = np.where(np.append(undo.undone, False), [[_CURED_ANYWAY], [undo.false_cure]], undo.false_cure)
         good, bad = self._log_likelihoods(undo.counts)
         self._log = self._log + np.logaddexp(np.log(cures) + good, np.log1p(-cures) + bad)
         self._normalise()
@@ -104,14 +107,12 @@ class Posterior:
 
     def gain_of_undo(self, undone: Mask, counts: Floats, false_cure: float) -> float:
         """What one more run of today's tree without `undone` would tell, after `counts`."""
-        cures = self._cure_rates(undone, false_cure)
+        curable = np.clip(self._curable * _CURED_ANYWAY, false_cure, None)
+        cures = np.where(np.append(undone, False), curable, false_cure)
         good, bad = self._log_likelihoods(counts)
         cured = expit(np.log(cures / (1 - cures)) + good - bad)[:, None]
         fails = cured * self._before + (1 - cured) * self._after
         return float((_entropy(self._weights @ fails) - self._weights @ _entropy(fails)).sum())
-
-    def _cure_rates(self, undone: Mask, false_cure: float) -> Floats:
-        return np.where(np.append(undone, False), CURE_RATE, false_cure)
 
     def _log_likelihoods(self, counts: Floats) -> tuple[Floats, Floats]:
         """Of `counts` at the old rate and at the new rate, under each hypothesis."""
@@ -120,7 +121,8 @@ class Posterior:
 
     def _normalise(self) -> None:
         weights = np.exp(self._log - self._log.max())
-        self._weights: Floats = weights / weights.sum()
+        self._weights: Floats = weights.sum(axis=0) / weights.sum()
+        self._curable: Floats = weights[0] / np.maximum(weights.sum(axis=0), 1e-300)
 
 
 def _entropy(chance: Floats) -> Floats:

@@ -1,5 +1,0 @@
-"""Moved to culprit_mcp.text."""
-
-from culprit_mcp.text import printable
-
-__all__ = ["printable"]
