@@ -54,10 +54,13 @@ def best_states(view: View, posterior: Posterior, usable: Floats, count: int) ->
 
 def best_undo(view: View, posterior: Posterior) -> tuple[str | None, float]:
     """The most informative tree among today's without half of the suspects, a quarter, and so on down to one."""
-    suspects = posterior.likeliest(0.9999)
+    suspects = posterior.likeliest(0.95)
     if len(suspects) > _MAX_UNDONE:
         return None, 0.0
-    groups, pending = [], [tuple(suspects)] if suspects else []
+    # The changes that begin and end a broken stretch cannot be undone one without the other.
+    inner = tuple(node for node in suspects if not _is_at_an_edge(view, node))
+    groups: list[tuple[int, ...]] = [(node,) for node in suspects if node not in inner]
+    pending = [inner] * bool(inner)
     while pending:
         groups.append(group := pending.pop())
         if len(group) > 1:
@@ -93,3 +96,8 @@ def best_undo(view: View, posterior: Posterior) -> tuple[str | None, float]:
         view.undo(group, HIDDEN_FALSE_CURE)
         ranked[group] = worth(group)
     return None, 0.0
+
+
+def _is_at_an_edge(view: View, node: int) -> bool:
+    seen = [other for other in (node, *view.graph.parents[node]) if other in view.trees and view.has_seen(other)]
+    return any(view.counts(other).any() for other in seen)

@@ -139,7 +139,7 @@ class CommandJudge(Judge):
             if self.policy.deterministic or self._is_skipped(tree):
                 return 0
             # Either the state is broken, or an unrelated flake struck each time.
-            flake = 0.35 if self._comes_and_goes(self.evidence.of(tree)[-1].signature) else 0.05
+            flake = 0.45 if self._comes_and_goes(self.evidence.of(tree)[-1].signature) else 0.05
             unlucky = (1 - _BROKEN_STATES) * flake**others
             return (1 - flake) * unlucky / (unlucky + _BROKEN_STATES)
         return 1

@@ -65,7 +65,5 @@ class Search:
                 found.status, found.confidence = "no_regression", posterior.no_culprit
                 return None
         found.suspects = posterior.likeliest(confidence)
-        if judge.sees_through:
-            yield from Proof(view, found).untangle()
-        found.status = "ambiguous" if found.culprit is None else "found"
+        yield from Proof(view, found).untangle()
         return None

@@ -1,9 +1,8 @@
 """Finds the change at which today's failure began."""
 
-import numpy as np
-
 from culprit_mcp.search.choose import best_states, best_undo, chances_usable
 from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.posterior import CURE_RATE, Posterior
 from culprit_mcp.search.view import View
 
@@ -58,7 +57,7 @@ def _next_runs(view: View, posterior: Posterior, top: int) -> tuple[list[int], l
         return edge[: view.judge.width], []  # They are needed in the end, and tell about the rates meanwhile.
     usable = chances_usable(view)
     nodes, worth = best_states(view, posterior, usable, view.judge.width)
-    hidden = not nodes or usable[nodes[0]] < 0.5 or _is_hidden(view, top)
+    hidden = not nodes or usable[nodes[0]] < 0.5 or (posterior.chances[top] > 0.2 and _is_hidden(view, top))
     if hidden and not view.judge.sees_through:
         return ([] if _only_hidden_rivals(view, posterior, usable) else nodes), []
     if hidden:
@@ -92,6 +91,7 @@ def _last_checks(view: View, top: int) -> tuple[list[int], list[str]]:
             edge += [] if view.is_exhausted(tree) or view.judge.policy.deterministic else [parent]
     width = view.judge.width
     if proof:
+        proof = view.to_settle(proof, top)
         return edge[: width - 1], [proof] * (max(1, width - len(edge)) if view.judge.has_seen(proof) else 1)
     return edge[:width], []
 
@@ -100,18 +100,8 @@ def _unseen_edge(view: View, top: int) -> list[int]:
     return [node for node in (*view.graph.parents[top], top) if view.open[node] and not view.has_seen(node)]
 
 
-def _rivals(view: View, top: int) -> np.ndarray:
-    """The candidates that no usable state separates from `top`."""
-    rivals = view.prior > 0
-    for node in list(view.trees):
-        if view.open[node] and view.counts(node).any():
-            rivals &= view.graph.ancestors(node) == view.graph.contains(node, top)
-    rivals[top] = False
-    return rivals
-
-
 def _only_inert_rivals(view: View, top: int) -> bool:
-    return bool(view.clues.inert[_rivals(view, top)].all())
+    return bool(view.clues.inert[view.rivals(top)].all())
 
 
 def _is_hidden(view: View, top: int) -> bool:
@@ -120,7 +110,7 @@ def _is_hidden(view: View, top: int) -> bool:
     return any(view.has_seen(node) and not view.counts(node).any() for node in edge)
 
 
-def _only_hidden_rivals(view: View, posterior: Posterior, usable: np.ndarray) -> bool:
+def _only_hidden_rivals(view: View, posterior: Posterior, usable: Floats) -> bool:
     """Whether no state that can still be run would split the suspects. More runs would then only polish rates."""
     suspects = view.mask(posterior.likeliest(view.judge.policy.confidence))
     inside = view.graph.sum_over_ancestors(suspects.astype(float))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, expit, logsumexp
+from scipy.special import entr, expit, logsumexp, softmax
 
 from culprit_mcp.search.graph import Floats, Graph, Mask
 from culprit_mcp.search.rates import Rates
@@ -32,35 +32,38 @@ class UndoSample:
 class Posterior:
     """Hypothesis i < n says that node i brought the failure. The last one says that no node did."""
 
-    def __init__(self, rates: Rates, prior: Floats, tasks: int, states: Sequence[StateSample]) -> None:
+    def __init__(
+        self, rates: Rates, prior: Floats, tasks: int, states: Sequence[StateSample], undos: Sequence[UndoSample] = ()
+    ) -> None:
         self._good = np.log([1 - rates.before, rates.before])
         self._bad = np.log([1 - rates.after, rates.after])
-        has_change = np.array([state.has_change for state in states]).reshape(len(states), len(prior))
-        counts = np.array([state.counts for state in states]).reshape(len(states), tasks, 2)
-        # Nodes that no sample tells apart share one computation.
-        fingerprints = np.sqrt(np.arange(2, len(states) + 2) + np.pi) @ has_change
+        rows = [*(state.has_change for state in states), *(undo.undone for undo in undos)]
+        samples = np.array(rows, dtype=float).reshape(len(rows), len(prior))
+        counts = np.array([state.counts for state in states] + [undo.counts for undo in undos]).reshape(
+            len(rows), tasks, 2
+        )
+        # Nodes that no sample tells apart share one computation. The axes below are (group, case, task, rate).
+        fingerprints = np.sqrt(np.arange(2, len(rows) + 2) + np.pi) @ samples
         _, first, groups = np.unique(fingerprints, return_index=True, return_inverse=True)
         self._group = np.append(groups, len(first))
-        membership = np.hstack([has_change[:, first], np.zeros((len(states), 1))])
-        after = np.einsum("sg,stk->gtk", membership, counts)
+        samples = np.hstack([samples[:, first], np.zeros((len(rows), 1))])
+        still_bad, case_weights = _cases(samples[len(states) :] > 0, undos)
+        after = np.einsum("sg,stk->gtk", samples[: len(states)], counts[: len(states)])[:, None]
+        after = after + np.einsum("sgc,stk->gctk", still_bad, counts[len(states) :])
         with np.errstate(divide="ignore"):
-            weights = np.log([*[rates.with_culprit] * len(first), rates.without_culprit])
-            joint = weights[:, None, :] + (counts.sum(axis=0) - after) @ self._good + after @ self._bad
-            marginal = logsumexp(joint, axis=2)
-            self._rates = joint - marginal[:, :, None]
+            weights = np.log([*[rates.with_culprit] * len(first), rates.without_culprit])[:, None, None]
+            joint = weights + (counts.sum(axis=0) - after) @ self._good + after @ self._bad
+            marginal = logsumexp(joint, axis=3)
+            cases = np.log(case_weights) + marginal.sum(axis=2)
+            evidence = logsumexp(cases, axis=1)
+            cases = np.exp(cases - evidence[:, None])
+            rate_chances = np.einsum("gc,gctr->gtr", cases, np.exp(joint - marginal[..., None]))
+            self._rates = np.log(rate_chances)
             shares = np.append(prior / max(prior.sum(), 1e-300) * (1 - _NO_CULPRIT), _NO_CULPRIT)
-            self._log = np.log(shares) + marginal.sum(axis=1)[self._group]
-        # One row for histories in which undoing the culprit helps, and one for those in which nothing alone does.
-        self._log = self._log + np.log([[CURE_RATE], [1 - CURE_RATE]])
-        self._before = (np.exp(self._rates) @ rates.before)[self._group]
-        self._after = (np.exp(self._rates) @ rates.after)[self._group]
-        self._normalise()
-
-    def add(self, undo: UndoSample) -> None:
-        cures = np.where(np.append(undo.undone, False), [[_CURED_ANYWAY], [undo.false_cure]], undo.false_cure)
-        good, bad = self._log_likelihoods(undo.counts)
-        self._log = self._log + np.logaddexp(np.log(cures) + good, np.log1p(-cures) + bad)
-        self._normalise()
+            self._weights: Floats = softmax(np.log(shares) + evidence[self._group])
+        self._curable = cases[:, : len(undos) + 1].sum(axis=1)[self._group]
+        self._before = (rate_chances @ rates.before)[self._group]
+        self._after = (rate_chances @ rates.after)[self._group]
 
     @property
     def chances(self) -> Floats:
@@ -73,9 +76,6 @@ class Posterior:
     @property
     def failure_rate_today(self) -> float:
         return float(self._weights @ self._after.mean(axis=1))
-
-    def bits(self) -> float:
-        return float(entr(self._weights).sum() / np.log(2))
 
     def likeliest(self, share: float) -> list[int]:
         """The fewest nodes that hold `share` of the chance that some node is the culprit, oldest first."""
@@ -119,10 +119,19 @@ class Posterior:
         good, bad = (logsumexp(self._rates + counts @ side, axis=2).sum(axis=1) for side in (self._good, self._bad))
         return good[self._group], bad[self._group]
 
-    def _normalise(self) -> None:
-        weights = np.exp(self._log - self._log.max())
-        self._weights: Floats = weights.sum(axis=0) / weights.sum()
-        self._curable: Floats = weights[0] / np.maximum(weights.sum(axis=0), 1e-300)
+
+def _cases(undoes_culprit: Mask, undos: Sequence[UndoSample]) -> tuple[Floats, Floats]:
+    """The ways in which the undone trees may stand: which of them still fail, and the weight of each way.
+
+    Either undoing the culprit cures today's tree or nothing does. In both, at most one tree is an exception.
+    """
+    expected = np.stack([~undoes_culprit, np.ones_like(undoes_culprit)], axis=2)[..., None]
+    exception = np.eye(len(undos), len(undos) + 1, 1, dtype=bool)[:, None, None, :]
+    false_cures = np.array([undo.false_cure for undo in undos])[:, None, None, None]
+    surprise = np.where(exception, np.where(expected, false_cures, 1 - _CURED_ANYWAY), 1).prod(axis=0)
+    weights = surprise * np.array([[CURE_RATE], [1 - CURE_RATE]])
+    shape = (undoes_culprit.shape[1], 2 * (len(undos) + 1))
+    return (expected ^ exception).reshape(len(undos), *shape).astype(float), weights.reshape(shape)
 
 
 def _entropy(chance: Floats) -> Floats:

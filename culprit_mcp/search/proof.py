@@ -1,10 +1,13 @@
 """Undoes suspects on today's tree: to prove the culprit, to find any others, and to reduce it to hunks."""
 
+import numpy as np
+
 from culprit_mcp.search.evidence import Plan
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.locate import locate, proof_of
 from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.passing import find_later_pass, spot_checks
+from culprit_mcp.search.posterior import CURE_RATE
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.view import View
 
@@ -21,12 +24,21 @@ class Proof:
         if (floor := (yield from find_later_pass(view, culprit, view.space.possible_mends(culprit)))) is not None:
             return floor
         tree, cured = proof_of(view, culprit)
+        if tree and cured is None and not view.judge.counts(tree).any():
+            # A search for what else is wrong there is costly, so first rule out an unrelated flake.
+            for _ in range(0 if view.judge.policy.deterministic else 2):
+                yield from view.judge.sample(tree)
+            cured = yield from view.settle(tree, CURE_RATE, culprit)
         found.hunks = view.space.hunks(culprit)
         if cured and tree and view.judge.is_clean(tree):
             found.undo, found.cure = "passes", tree
         elif view.judge.undoes:
             found.undo = "still_fails" if tree else "conflicts"
             if not (yield from self._one_hunk_cures()):
+                if (rivals := view.rivals(culprit) & ~view.clues.inert).any():  # Neither states nor undoing show it.
+                    found.suspects = sorted([culprit, *map(int, np.flatnonzero(rivals))])
+                    yield from self.untangle()
+                    return None
                 others = yield from self._others(culprit, [] if tree else view.space.rewriters(culprit))
                 # If the state before another culprit passes, the first was mended before that one came.
                 doubts = [range(node, node + 1) for other in others for node in view.graph.parents[other]]
@@ -43,6 +55,12 @@ class Proof:
 
     def untangle(self) -> Plan[None]:
         """No one suspect's undoing helps. Undo them all, and see which of their hunks are needed."""
+        view, found = self.view, self.found
+        if view.judge.sees_through:
+            yield from self._untangle()
+        found.status = "ambiguous" if found.culprit is None else "found"
+
+    def _untangle(self) -> Plan[None]:
         view, found = self.view, self.found
         hunks = [hunk for node in found.suspects[: _MAX_HIDDEN_HUNKS + 1] for hunk in view.space.hunks(node)]
         if not 0 < len(hunks) <= _MAX_HIDDEN_HUNKS or not (yield from self._passes_without(hunks)):

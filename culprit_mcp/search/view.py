@@ -13,7 +13,7 @@ from culprit_mcp.search.posterior import Posterior, StateSample, UndoSample
 from culprit_mcp.search.space import Part, Space
 
 EXHAUSTED = 0.02  # Below this chance of a usable result, a tree is not run again.
-_MAX_SETTLING_LOOKS = 40
+_MAX_SETTLING_LOOKS, _ENOUGH_RUNS = 100, 40
 
 
 @dataclass
@@ -91,13 +91,12 @@ class View:
             StateSample(np.mean([self._changes_in(node) for node in twins], axis=0), self.judge.counts(tree))
             for tree, twins in nodes.items()
         ]
-        posterior = Posterior(self.judge.rates, self.prior, len(self.judge.counts(self.judge.today)), samples)
-        counted = {leaving_out, *nodes}
+        counted, undos = {leaving_out, *nodes}, []
         for undone, (tree, false_cure) in self.undos.items():
-            if tree and tree not in counted and self.judge.has_seen(tree):
+            if tree and tree not in counted and self.judge.counts(tree).any():
                 counted.add(tree)
-                posterior.add(UndoSample(self.mask(undone), self.judge.counts(tree), false_cure))
-        return posterior
+                undos.append(UndoSample(self.mask(undone), self.judge.counts(tree), false_cure))
+        return Posterior(self.judge.rates, self.prior, len(self.judge.counts(self.judge.today)), samples, undos)
 
     def chance_good(self, tree: str, prior: float, culprit: int) -> float:
         """The tree's own runs are left out of the rates, where a surprise would pass for flakiness."""
@@ -109,6 +108,8 @@ class View:
         if not self.judge.counts(tree).any():
             return None
         chance = self.chance_good(tree, prior, culprit)
+        if self.judge.counts(tree).sum(axis=1).max() >= _ENOUGH_RUNS:  # A rate between the two may never settle.
+            return chance >= 0.5
         # A wrong "no" only forgoes a proof or a smaller set of hunks, so it needs less certainty.
         return True if chance >= confidence else False if chance <= min(0.1, prior / 4) else None
 
@@ -124,8 +125,30 @@ class View:
                 return verdict
             if not patient and self.judge.has_seen(tree) and self.judge.chance_usable(tree) < 0.2:
                 break
-            yield from self.judge.sample(tree)
+            yield from self.judge.sample(self.to_settle(tree, culprit))
         return None
+
+    def to_settle(self, tree: str, culprit: int) -> str:
+        """`tree` itself, or an end whose rate is too little known for `tree` to be compared with it."""
+        runs = dict.fromkeys((self.judge.old, self.judge.today), 0.0)
+        for node, own in self.trees.items():
+            if own and own != tree and self.open[node]:
+                runs[self.judge.today if self.graph.contains(node, culprit) else self.judge.old] += self.counts(
+                    node
+                ).sum()
+        passes, failures = self.judge.counts(tree).sum(axis=0)
+        end = min(runs, key=lambda end: runs[end]) if passes and failures else self.judge.today
+        is_behind = passes + failures > max(8, runs[end]) and not self.is_exhausted(end)
+        return end if is_behind else tree
+
+    def rivals(self, top: int) -> Mask:
+        """The candidates that no usable state separates from `top`."""
+        rivals = self.prior > 0
+        for node in list(self.trees):
+            if self.open[node] and self.counts(node).any():
+                rivals &= self.graph.ancestors(node) == self.graph.contains(node, top)
+        rivals[top] = False
+        return rivals
 
     def mask(self, nodes: Collection[int]) -> Mask:
         mask = np.zeros(self.graph.size, dtype=bool)

@@ -1,0 +1,68 @@
+"""Real repositories of any size, and a clock for real processes."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+
+from tests.support.project import Project
+
+
+@contextmanager
+def project(files=0):
+    """A committed project with that many further files of about 1 KB, 50 to a folder."""
+    with tempfile.TemporaryDirectory() as base:
+        p = Project(base)
+        for number in range(files):
+            p.write(filler(number), "".join(f"VALUE_{number}_{line} = {number * line}\n" for line in range(45)))
+        p.create()
+        if files:
+            os.sync()
+            time.sleep(2)  # Git re-reads files that are as new as its index.
+            p.git("status")
+        yield p
+
+
+def filler(number):
+    return f"lib/part{number // 2500}/folder{number // 50}/module{number}.py"
+
+
+def timed(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def hook_seconds(p, number):
+    """One whole hook process, after a one-line edit."""
+    file = p.root / filler(number)
+    file.write_text(f"{file.read_text()}EDITED = {number}\n")
+    payload = p.payload("PostToolUse", tool_name="Edit", tool_input={"file_path": str(file)}, tool_use_id=f"t{number}")
+    return timed(lambda: p.run("culprit-mcp-hook", stdin=json.dumps(payload)))
+
+
+def measured_search(p, *args):
+    """A search's result, its seconds, and the peak memory in MB of its largest process."""
+    started = time.perf_counter()
+    command = ["culprit-mcp", "bisect", *args, "--json", "--progress", "none"]
+    with subprocess.Popen(command, cwd=p.root, env=p.env, stdout=subprocess.PIPE) as process:
+        result = json.load(process.stdout)
+        usage = os.wait4(process.pid, 0)[2]
+    assert result["status"] == "found", result["message"]
+    return result, time.perf_counter() - started, usage.ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10)
+
+
+def import_commits(p, changes):
+    """Commit each {path: text} of `changes` in turn, and check the last out."""
+    stream = ""
+    for number, files in enumerate(changes):
+        stream += (
+            f"commit refs/heads/main\ncommitter Dev <dev@example.com> {1_700_000_000 + number} +0000\ndata 6\nChange\n"
+        )
+        stream += "" if number else "from refs/heads/main^0\n"
+        stream += "".join(f"M 100644 inline {path}\ndata {len(text)}\n{text}\n" for path, text in files.items())
+    p.run("git", "fast-import", "--quiet", stdin=stream).check_returncode()
+    p.git("reset", "-q", "--hard")
+    return p.git("rev-list", "--reverse", "HEAD").split()[-len(changes) :]
