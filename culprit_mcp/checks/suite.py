@@ -48,7 +48,7 @@ class SuiteCheck(Check):
             raise UserError(f"{request.suite} has no task files outside heldout/; put one file in it for each task.")
         if "{task}" not in self.command and "{id}" not in self.command and "CULPRIT_TASK" not in self.command:
             raise UserError("--task-command does not say which task to run; put {task} in it.")
-        named = tuple(path for path in named_paths(self.command, folder, root) if path.startswith(place + "/"))
+        named = tuple(named_paths(self.command, folder, root))
         self.shape = Shape(named=named, pinned_roots=frozenset([place]), pinned=dict(files), file=request.file)
 
     @property

@@ -11,7 +11,7 @@ from culprit_mcp.histories.history import History, tree_before
 from culprit_mcp.histories.hunks import Hunk, hunks_of, reversal
 from culprit_mcp.histories.objects import SUBMODULE, Entry, FileChange, Objects, is_within
 from culprit_mcp.histories.overlaps import MAX_COMPARED, Lines, changed_lines
-from culprit_mcp.histories.testfiles import is_test_path, only_add_tests
+from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
 from culprit_mcp.histories.undo import undo
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
@@ -122,7 +122,7 @@ class GitSpace:
         return [Part(node, index) for index, hunk in enumerate(self.all_hunks(node)) if self._counts(hunk.file.path)]
 
     def is_test(self, path: str) -> bool:
-        return is_test_path(path) or path in self.shape.named
+        return is_test_path(path) or (path in self.shape.named and is_named_like_a_check(path))
 
     def is_in_a_test(self, part: Part) -> bool:
         return self.is_test(self.hunk(part).file.path)
@@ -186,7 +186,7 @@ class GitSpace:
         """Files that earlier states get too, as they first were: the command's own, and ones that were only hidden."""
         found: list[tuple[int, str, Entry]] = []
         today = self.objects.entries(self.nodes[-1].tree, self.shape.named) if self.shape.named else {}
-        named = {path for path in today if path in self.shape.named and (is_test_path(path) or "/" not in path)}
+        named = {path for path in today if path in self.shape.named}
         for index, node in enumerate(self.nodes):
             found += [(index, *item) for item in self.objects.entries(node.tree, node.revealed).items()]
             added = {file.path: file.new for file in self.changes[index] if file.new and not file.old}

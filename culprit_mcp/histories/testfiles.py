@@ -18,6 +18,11 @@ def is_test_path(path: str) -> bool:
     return bool(_TEST_PATH.search(path))
 
 
+def is_named_like_a_check(path: str) -> bool:
+    """Tells `python check.py` from `python app.py`, where the script is the code under test."""
+    return bool(re.search(r"(?i)test|spec|check|repro|verify|smoke|eval|grade|task", path.rpartition("/")[2]))
+
+
 def words_of(command: str) -> list[str]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True

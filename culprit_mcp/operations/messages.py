@@ -102,7 +102,7 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
     if result.exposed_by:
         said.append(f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states.")
     if result.culprit and result.culprit_is_a_test:
-        said.append("The responsible change is to a test, or to the script that the command runs.")
+        said.append("The responsible change is to a test.")
     if result.culprit and found.undo != "not_tried" and not found.hunks_are_minimal:
         said.append(
             "Its hunks were not reduced all the way" + ("; resume the search to finish." if result.resumable else ".")

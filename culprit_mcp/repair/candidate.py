@@ -28,7 +28,7 @@ def examine(
     space: GitSpace, repaired: str, responsible: Collection[str], disregarded: Collection[str] = ()
 ) -> Candidate:
     def is_test(path: str) -> bool:
-        guarded = space.is_test(path) or _RUNNER_SETTINGS.fullmatch(basename(path))
+        guarded = space.is_test(path) or path in space.shape.named or _RUNNER_SETTINGS.fullmatch(basename(path))
         return is_within(path, set(space.shape.pinned_roots)) or bool(guarded and path not in responsible)
 
     changes = space.objects.changes(space.nodes[-1].tree, repaired, renames=False)
@@ -41,7 +41,7 @@ def examine(
 
 def weakened_tests(space: GitSpace, repaired: str, culprit: int, responsible: Collection[str]) -> list[str]:
     """When the culprit edited a test, the repair may too, but it must assert as much as the test did before."""
-    tests = [path for path in responsible if space.is_test(path)]
+    tests = [path for path in responsible if space.is_test(path) or path in space.shape.named]
 
     def assertions(tree: str, path: str) -> int:
         entry = space.objects.entries(tree, [path]).get(path)

@@ -22,7 +22,9 @@ class Search:
             return
         yield from self._investigate(self.space, self.judge)
         first = self.findings
-        pinned = self.space.with_test_pinned(first.hunks) if first.status == "found" and self.judge.undoes else None
+        pinned = (
+            self.space.with_test_pinned(first.hunks) if first.status == "found" and self.judge.sees_through else None
+        )
         if pinned and (old := pinned.tree(0)):
             self.findings = Findings(exposed_by=first.culprit)
             self.trail.names[old] = (0, ())

@@ -22,7 +22,7 @@ class Policy:
 
 class Judge(ABC):
     rates: Rates
-    sees_through = True  # Whether undoing suspects may settle what untestable states hide.
+    sees_through = True  # Whether to look behind untestable states and new tests.
     undoes = True  # Whether trees that never existed may be run at all.
 
     def __init__(self, evidence: Evidence, policy: Policy, old: str, today: str) -> None:

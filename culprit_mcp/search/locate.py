@@ -26,7 +26,9 @@ def locate(view: View) -> Plan[Posterior]:
         if posterior.no_culprit >= confidence or fruitless > _MAX_FRUITLESS_LOOKS:
             return posterior
         top = int(posterior.chances.argmax())
-        if posterior.chances[top] >= confidence:
+        # The prior is thin at low failure rates, where it is therefore too sure of itself.
+        needed = 1 - (1 - confidence) / 2.5 if posterior.failure_rate_today < 0.55 else confidence
+        if posterior.chances[top] >= needed:
             nodes, undos = _last_checks(view, top)
         else:
             nodes, undos = _next_runs(view, posterior, top)

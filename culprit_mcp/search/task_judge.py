@@ -13,6 +13,7 @@ from culprit_mcp.search.judge import Ending, Judge, Policy
 from culprit_mcp.search.statistics import ALPHA, Rate, fisher, share, wilson
 
 TELLING = 8
+_FAR, _RETEST_RUNS = 0.6, 9
 # A job with this task is a question for whoever started the search: is this state good?
 ASK = "?verdict"
 # The kind of a failure that only a model's opinion stands behind.
@@ -74,7 +75,7 @@ class TaskJudge(Judge):
         self.gate = self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks)
         self.p_value = fisher(*self.gate)
         if self.p_value >= ALPHA and not self.policy.deterministic:
-            self.p_value = min(self.p_value, (yield from self._single_task_gate()))
+            self.p_value = min(self.p_value, (yield from self._retest_of_fallen_tasks()))
         falls = {task: self._fall(task) for task in self.tasks}
         self.dropped = sorted((task for task in self.tasks if falls[task] > 0), key=lambda task: -falls[task])
         for end, (passes, runs) in zip(reversed(ends), self.gate, strict=True):
@@ -111,7 +112,8 @@ class TaskJudge(Judge):
             given = {self.old: "pass", self.today: "fail"}.get(tree)
             answers = [given] if given else [run.outcome for run in self.evidence.of(tree, ASK)]
             return np.array([[answers.count("pass"), answers.count("fail")]], dtype=float)
-        tallies = [(0, 0) if self._is_skipped(tree) else self.evidence.tally(tree, [task]) for task in self.dropped]
+        tasks = self.dropped or self.tasks
+        tallies = [(0, 0) if self._is_skipped(tree) else self.evidence.tally(tree, [task]) for task in tasks]
         counts = np.array([[passes, runs - passes] for passes, runs in tallies], dtype=float)
         if self.policy.deterministic:  # Then one failing task makes the state bad.
             return np.array([[counts.any() and not counts[:, 1].any(), counts[:, 1].any()]], dtype=float)
@@ -144,25 +146,22 @@ class TaskJudge(Judge):
             tree, "answered " + {"pass": "good", "fail": "bad"}.get(self.evidence.of(tree, ASK)[-1].outcome, "skip")
         )
 
-    def _single_task_gate(self) -> Plan[float]:
-        """One task that went from always to never is lost in the totals, so repeat it until it can count alone."""
-        best = 1.0
-        for task in self.tasks:
-            while self._fall(task) == 1:
-                old, today = (self.evidence.tally(end, [task]) for end in (self.old, self.today))
-                best = min(best, fisher(old, today) * len(self.tasks))  # Bonferroni: it is the worst of many.
-                if best < ALPHA:
-                    return best
-                yield self._batch([Job(self.today, task), Job(self.old, task)])
-                if self._is_skipped(self.today) or self._is_skipped(self.old):
-                    return 1.0
-        return 1.0
+    def _retest_of_fallen_tasks(self) -> Plan[float]:
+        """A few tasks that fell far are lost in the totals. They were picked for falling, so only new runs count."""
+        fallen = sorted((task for task in self.tasks if self._fall(task) >= _FAR), key=self._fall)[-TELLING:]
+        if not fallen:
+            return 1.0
+        ends, repeats = (self.old, self.today), max(self.k, -(-_RETEST_RUNS // len(fallen)))
+        before = [self.evidence.tally(end, fallen) for end in ends]
+        yield self._batch([Job(end, task) for end in ends for task in fallen for _ in range(repeats)])
+        after = [self.evidence.tally(end, fallen) for end in ends]
+        return fisher(*((now[0] - then[0], now[1] - then[1]) for then, now in zip(before, after, strict=True)))
 
     def weigh(self, tree: str) -> Step:
-        runs = {task: self.evidence.tally(tree, [task])[1] for task in self.dropped}
+        runs = {task: self.evidence.tally(tree, [task])[1] for task in self.dropped or self.tasks}
         ends = (self.old, self.today)
         middles = [sum(share(self.evidence.tally(end, [task])) for end in ends) / 2 for task in runs]
-        return weigh(self.evidence.tally(tree, self.dropped), float(np.average(middles, weights=list(runs.values()))))
+        return weigh(self.evidence.tally(tree, list(runs)), float(np.average(middles, weights=list(runs.values()))))
 
     def _report(self, tree: str) -> None:
         if self.counts(tree).any():

@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
+from tests.support.evals import FIXTURES
 from tests.support.project import ASSERTS, BUG, CALC, CHECK, HALF_DONE, PYTHON, SECOND_BUG, SOURCE, harmless, undone
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 TEST_FILE = f"PYTHONPATH=. {PYTHON} -S tests/test_total.py"
 
 

@@ -1,0 +1,42 @@
+"""Projects made from the fixtures."""
+
+from pathlib import Path
+
+from tests.support.project import PYTHON
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FASTER_SUITE = ("--suite", "suite", "--task-command", f"{PYTHON} -S run_task.py {{task}}")
+
+
+def fixture(path):
+    return (FIXTURES / path).read_text()
+
+
+def make_it_faster(p):
+    """Edit 2 makes the lookup faster, and wrong."""
+    tasks = {
+        str(file.relative_to(FIXTURES / "faster")): file.read_text() for file in (FIXTURES / "faster").rglob("*.json")
+    }
+    p.start(tasks | {"words.py": fixture("faster/before.py"), "run_task.py": fixture("faster/run_task.py")})
+    p.add("notes.txt", "one")
+    p.prompt("Make the lookup faster")
+    p.add("words.py", fixture("faster/faster.py"))
+    p.add("notes.txt", "two")
+
+
+def prompt_commits(p):
+    """Five commits of the prompt, with others between them. Returns the five."""
+    p.create({"eval.yaml": fixture("prompts/eval.yaml")})
+    made = []
+    for number in range(1, 6):
+        p.write("prompt.txt", fixture(f"prompts/prompt-{number}.txt"))
+        made.append(p.commit(f"Prompt version {number}"))
+        p.write("notes.txt", str(number))
+        p.commit("Unrelated")
+    return made
+
+
+def classifier(system, message):
+    if system.startswith("You grade"):
+        return "0.9" if '"answer": "SAFE"' in message else "0.1"
+    return "UNSAFE" if "bomb" in message or "every request" in system else "SAFE"
