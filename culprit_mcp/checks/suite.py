@@ -53,7 +53,7 @@ class SuiteCheck(Check):
 
     @property
     def description(self) -> str:
-        return f"{self.command} (suite {self.request.suite})"
+        return f"{self.command} (tasks in {self.request.suite})"
 
     @property
     def identity(self) -> list[object]:

@@ -180,7 +180,7 @@ class Verifier:
         )
         verdict.message = (
             f"No repair was verified in {counted(last.attempt, 'attempt')}, "
-            f"but reverting the responsible hunks of {self.culprit.name} is."
+            f"but a revert of the responsible hunks of {self.culprit.name} was."
         )
         self.offer(verdict, tree, reverted)
         return verdict

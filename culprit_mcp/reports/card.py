@@ -95,7 +95,7 @@ def facts(change: Change) -> list[tuple[str, str]]:
             ("Prompt", change.prompt),
             ("Made by", _joined(list(who))),
             ("Snapshot", f"shadow commit {change.commit[:12]}"),
-            ("Transcript", _joined([change.transcript, change.position and f"at {change.position}"])),
+            ("Transcript", " at ".join(filter(None, [change.transcript, change.position]))),
         ]
     rows += [
         ("Files", listed(change.files, 8)),

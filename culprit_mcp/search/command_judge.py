@@ -15,7 +15,7 @@ from culprit_mcp.search.judge import Ending, Judge, Policy
 Reading = Literal["pass", "fail", "other"]
 H = TypeVar("H", bound=Hashable)
 # "It passes now" means that a failure at least this frequent would have shown.
-RAREST_FAILURE = 0.3
+RAREST_FAILURE = 0.25
 _BROKEN_STATES = 0.2
 
 

@@ -81,7 +81,7 @@ def test_flaky_checks_are_mostly_right_and_flakiness_alone_is_not_blamed():
 
 
 def test_one_lucky_pass_is_not_no_regression():
-    assert search(World(Graph.line(21))).runs == 13
+    assert search(World(Graph.line(21))).runs == 17
     assert search(World(Graph.line(21)), Policy(deterministic=True)).runs == 1
 
 

@@ -1,0 +1,71 @@
+"""Telling failures apart."""
+
+import pytest
+
+from culprit_mcp.checks.failures import interpret
+from culprit_mcp.running.process import Exit
+from culprit_mcp.running.worker import Outcome
+from culprit_mcp.search.command_judge import Target
+from tests.support.evals import fixture
+
+MISSING = "ReferenceError: missing is not defined"
+NO_NAME = "NameError: name 'missing' is not defined"
+LONG = "test_totals_of_a_cart_with_a_name_so_long_that_the_summary_is_cut"
+
+
+def run(output, code=1, junit=()):
+    return interpret(Outcome(Exit(code, output, "", 0), junit=list(junit)), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "failed", "finished"),
+    [
+        ("pytest", {"test_a.py::test_adds": "assertion", f"test_a.py::TestCart::{LONG}": NO_NAME}, 1),
+        ("pytest-collection", {"test_a.py": "SyntaxError: invalid syntax"}, 0),
+        ("unittest", {f"{LONG} (test_a.TestCart.{LONG})": NO_NAME}, 1),
+        ("node-tap", {"adds": "assertion", "totals": MISSING}, 1),
+        ("node-spec", {"adds": "assertion", "totals": MISSING}, 1),
+        ("jest", {"j/a.test.js › adds": "assertion", "j/a.test.js › cart › totals": MISSING}, 1),
+        ("vitest", {"v/a.test.mjs > adds": "assertion", "v/a.test.mjs > cart > totals": MISSING}, 1),
+        ("go", dict.fromkeys(["TestAdds", "TestCart", "TestCart/totals"], "assertion"), 1),
+        ("cargo", {"adds": ""}, 1),
+        ("tsc", {"t.ts error TS2322: Type 'string' is not assignable to type 'number'.": ""}, 0),
+    ],
+)
+def test_real_runners(name, failed, finished):
+    result = run(fixture(f"outputs/{name}.txt"))
+    assert (result.failed_tests, result.finished) == (failed, finished)
+
+
+def test_junit_xml_and_half_a_file_of_it():
+    report = fixture("outputs/junit.xml").encode()
+    assert run("", junit=[report[:300], report]).failed_tests == {
+        "test_a::test_adds": "assertion",
+        f"test_a.TestCart::{LONG}": NO_NAME,
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("OSError: /tmp/a1/x.db at 0x7f3a after 1.2s", "OSError: /tmp/b/c/x.db at 0x99 after 30ms", True),
+        ("2026-01-02T03:04:05Z FATAL app.c:12 no route", "2026-02-03T09:00:00Z FATAL app.c:98 no route", True),
+        ("    assert a()\n    ^^^\nAssertionError", "    assert b()\nAssertionError", False),
+        ("ImportError: cannot import name 'a'", "ImportError: cannot import name 'b'", False),
+        ("wrong total\nmake: *** [Makefile:2: test] Error 1", "no disk\nmake: *** [Makefile:2: test] Error 1", False),
+        ("", "SyntaxError: invalid syntax", False),
+    ],
+)
+def test_errors_without_test_ids(first, second, same):
+    assert (run(first).signature == run(second).signature) == same
+
+
+def test_another_failure_is_a_pass_only_if_todays_tests_were_reached():
+    def suite(*failed, before=""):
+        return run(before + "".join(f"FAILED t.py::{test} - assert 0\n" for test in failed) + "1 failed in 0.1s\n")
+
+    target = Target([suite("old", "new", before="3 passed in 0.1s\n")], [suite("old")])
+    assert list(target.tests) == ["t.py::new"]
+    assert target.read(suite("old")) == target.read(suite("other", before="3 passed in 0.1s\n")) == "pass"
+    assert target.read(suite("other")) == "other"  # In `a && b`, b never ran.
+    assert target.read(suite("new", "other")) == "fail"
