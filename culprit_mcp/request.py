@@ -137,6 +137,10 @@ def _check_together(request: Request) -> None:
         (request.eval_set and request.scheduler, "A prompt search only calls its provider; drop --scheduler."),
         (request.link and request.scheduler, "--link shares local files, which a cluster lacks; use --setup instead."),
         (request.command is not None and not request.command.strip(), "The command is empty; give the one that fails."),
+        (
+            "\xa0" in (request.command or request.task_command or "").partition(" ")[0],
+            "The command holds no-break spaces, as pasted text can; type it with plain ones.",
+        ),
     ]
     for broken, message in rules:
         if broken:

@@ -105,6 +105,7 @@ class Evaluation(BaseModel):
     p_value: float | None
     telling: list[Text]
     flipped: list[FlippedTask]
+    never_passed: list[Text] = []  # Tasks that failed every time at both ends.
     metrics_good: dict[str, float] = {}  # Means for one run.
     metrics_bad: dict[str, float] = {}
 

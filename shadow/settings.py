@@ -27,11 +27,14 @@ def read_settings(root: str) -> dict[str, Any]:
 
     try:
         with open(path, encoding="utf-8-sig") as file:
-            table = tomllib.loads(file.read())
+            table = tomllib.loads(text := file.read())
     except UnicodeDecodeError:
         raise UserError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, OSError) as error:
-        raise UserError(f"{FILE_NAME} cannot be read: {error}; correct the file.") from None
+    except tomllib.TOMLDecodeError as error:
+        remedy = "replace its no-break spaces with plain ones" if "\xa0" in text else "correct the file"
+        raise UserError(f"{FILE_NAME} is not valid TOML: {error}; {remedy}.") from None
+    except OSError as error:
+        raise UserError(f"{FILE_NAME} cannot be read ({error.strerror}); correct its permissions.") from None
     return {name.replace("-", "_"): value for name, value in table.items()}
 
 

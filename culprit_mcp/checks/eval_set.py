@@ -80,7 +80,8 @@ def load_cases(content: bytes, name: str) -> list[Case]:
         document = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); correct it.") from None
+        remedy = "replace its no-break spaces with plain ones" if "\xa0".encode() in content else "correct it"
+        raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); {remedy}.") from None
     except yaml.YAMLError:
         raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
     entries = document.get("cases") if isinstance(document, dict) else None

@@ -14,6 +14,7 @@ _KEPT_OUTPUT, _MAX_TESTS = 6000, 2000
 _NOT_THERE = re.compile(
     r"python[\d.]*: (?:No module named|can't open file)|Missing script:|No rule to make target|Failed to spawn"
 )
+_PROGRESS_DOTS = re.compile(r"(?m)^(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]\n")
 _COMPLAINT = re.compile(r"(?i)error|fail|fatal|panic|assert|expected|exception|not found|wrong|denied")
 # What the program around the failing one adds, which is the same for every failure.
 _WRAPPING = re.compile(
@@ -54,6 +55,7 @@ def interpret(outcome: Outcome, timeout: float) -> Run:
 
 def kept(output: str) -> str:
     """What the ledger keeps of a run's output. The end matters most."""
+    output = _PROGRESS_DOTS.sub("", output)
     return clipped(redact(clipped(output, 4 * _KEPT_OUTPUT, 0.25)), _KEPT_OUTPUT, 0.25)
 
 

@@ -15,7 +15,7 @@ from culprit_mcp.request import Request
 from culprit_mcp.running.ledger import Ledger
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.search.evidence import Job, Run
-from culprit_mcp.search.task_judge import JUDGED, TELLING, planned_repetitions
+from culprit_mcp.search.task_judge import JUDGED, RETEST_RUNS, TELLING, planned_repetitions
 from shadow.errors import UserError
 
 _JUDGE = (
@@ -50,11 +50,14 @@ class PromptCheck(Check):
         return ["prompt", cases, provider, request.temperature, request.max_tokens]
 
     def estimated_calls(self, changes: int) -> int:
-        """If every case flips: both ends, the steps between them and the proof, with their repeats."""
+        """Both ends, the steps between them and the proof, with their repeats."""
         calls = sorted((1 + _judged(self.cases[task]) for task in self.tasks), reverse=True)
         request = self.request
         k = 1 if request.deterministic else planned_repetitions(len(calls), max(request.k, request.runs))
-        return 2 * k * sum(calls) + (math.ceil(math.log2(max(changes, 1))) * k + 2) * sum(calls[:TELLING])
+        between = math.ceil(math.log2(max(changes, 1))) * k + 2
+        all_flip = 2 * k * sum(calls) + between * sum(calls[:TELLING])
+        one_flips = 2 * sum(calls) + (2 * (k + max(k, RETEST_RUNS)) + between) * calls[0]
+        return max(all_flip, one_flips) if len(calls) > 1 else all_flip
 
     async def run(self, bench: Bench, job: Job, repeat: int) -> Run:
         case, prompt = self.cases[job.task], self._prompt(bench, job.tree)

@@ -1,5 +1,6 @@
 """The `culprit-mcp` command. Each command imports what it needs as it runs, so that the quick ones stay quick."""
 
+import io
 import json
 import os
 import sys
@@ -55,6 +56,8 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         sys.exit(app(standalone_mode=False))
     except UserError as error:

@@ -109,6 +109,8 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
         )
     if result.culprit and result.kind == "command" and any(state.passed and state.failed for state in result.timeline):
         said.append(f"The failure is flaky: about {result.failure_rate or 0:.0%} of today's runs show it.")
+    if result.evaluation and result.evaluation.never_passed:
+        said.append(f"These fail at both ends, so they tell nothing: {listed(result.evaluation.never_passed, 8)}.")
     if result.set_aside:
         changes = counted(result.set_aside, "edit" if plan.edits else "commit")
         said.append(f"What the check reads, and where it was seen to pass, set {changes} aside.")

@@ -172,6 +172,11 @@ def _evaluation(judge: Judge) -> Evaluation | None:
         p_value=judge.p_value,
         telling=judge.telling,
         flipped=flipped,
+        never_passed=[
+            task
+            for task in judge.tasks
+            if not any(judge.evidence.tally(end, [task])[0] for end in (judge.old, judge.today))
+        ],
         metrics_good=means(judge.evidence, judge.old, judge.tasks),
         metrics_bad=means(judge.evidence, judge.today, judge.tasks),
     )

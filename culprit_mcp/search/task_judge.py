@@ -13,7 +13,8 @@ from culprit_mcp.search.judge import Ending, Judge, Policy
 from culprit_mcp.search.statistics import ALPHA, Rate, fisher, share, wilson
 
 TELLING = 8
-_FAR, _RETEST_RUNS = 0.6, 9
+RETEST_RUNS = 6  # At least, at each end.
+_FAR = 0.6
 # A job with this task is a question for whoever started the search: is this state good?
 ASK = "?verdict"
 # The kind of a failure that only a model's opinion stands behind.
@@ -76,6 +77,7 @@ class TaskJudge(Judge):
         self.p_value = fisher(*self.gate)
         if self.p_value >= ALPHA and not self.policy.deterministic:
             self.p_value = min(self.p_value, (yield from self._retest_of_fallen_tasks()))
+            self.gate = self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks)
         falls = {task: self._fall(task) for task in self.tasks}
         self.dropped = sorted((task for task in self.tasks if falls[task] > 0), key=lambda task: -falls[task])
         for end, (passes, runs) in zip(reversed(ends), self.gate, strict=True):
@@ -151,7 +153,7 @@ class TaskJudge(Judge):
         fallen = sorted((task for task in self.tasks if self._fall(task) >= _FAR), key=self._fall)[-TELLING:]
         if not fallen:
             return 1.0
-        ends, repeats = (self.old, self.today), max(self.k, -(-_RETEST_RUNS // len(fallen)))
+        ends, repeats = (self.old, self.today), max(self.k, -(-RETEST_RUNS // len(fallen)))
         before = [self.evidence.tally(end, fallen) for end in ends]
         yield self._batch([Job(end, task) for end in ends for task in fallen for _ in range(repeats)])
         after = [self.evidence.tally(end, fallen) for end in ends]
