@@ -1,6 +1,7 @@
 """Time beside a peer's: the hook, a whole search, and four workers."""
 
 import sys
+from functools import partial
 from statistics import median
 
 from benchmarks.projects import hook_seconds, measured_search, project, timed
@@ -65,15 +66,12 @@ def search_row():
         samples = []
         for _ in range(3):
             result, seconds, _ = measured_search(p, INSTANT, "--no-reuse")
-            samples.append((seconds, timed(lambda result=result: worktree_for_each(result["steps"] + 2))))
-        ours, peer = map(median, zip(*samples, strict=True))
-        yield (
-            "Search, 10,000 files",
-            f"{ours:.1f} s",
-            "`git worktree add` for each step and end",
-            f"{peer:.1f} s",
-            f"{peer / ours:.1f}× faster",
-        )
+            counts = (result["steps"] + 2, result["runs"])
+            samples.append((seconds, *(timed(partial(worktree_for_each, count)) for count in counts)))
+        ours, *peers = map(median, zip(*samples, strict=True))
+        for each, peer in zip(("step and end", "run"), peers, strict=True):
+            name = f"`git worktree add` for each {each}"
+            yield "Search, 10,000 files", f"{ours:.1f} s", name, f"{peer:.1f} s", f"{peer / ours:.1f}× faster"
 
 
 def worker_row(name, rate, seeds):

@@ -14,7 +14,7 @@ UNTRACKED, OUTSIDE_SPARSE_CONE = b"? ", b"S "
 
 
 class Listing:
-    """One repository's files. Both git commands start at once and run while the caller does other work."""
+    """One repository's files. Git lists them while the caller does other work."""
 
     def __init__(self, root: str, prefix: bytes = b"", generated: Iterable[bytes] = ()) -> None:
         self.prefix = prefix
@@ -25,7 +25,8 @@ class Listing:
         inside = (folder.removeprefix(prefix) for folder in generated if folder.startswith(prefix))
         options += [f"--exclude=/{glob_escaped(os.fsdecode(folder))}" for folder in inside]
         self._files = git.start(*options, "--cached", "-t")
-        self._ignored = git.start(*options, "--ignored", "--directory")
+        self._start_ignored = lambda: git.start(*options, "--ignored", "--directory")
+        self._ignored: subprocess.Popen[bytes] | None = None
 
     def entries(self, limit: int) -> bytes:
         """NUL-terminated entries, each a two-byte tag and a path from the outermost root."""
@@ -44,9 +45,13 @@ class Listing:
             return output
         return b"".join(entry[:2] + self.prefix + entry[2:] + b"\0" for entry in split(output))
 
+    def start_ignored(self) -> subprocess.Popen[bytes]:
+        self._ignored = self._ignored or self._start_ignored()
+        return self._ignored
+
     def ignored(self) -> list[bytes]:
         """Ignored paths that exist. A wholly ignored folder is one path that ends with a slash."""
-        paths = split(finish(self._ignored)[0])
+        paths = split(finish(self.start_ignored())[0])
         # Git also names an untracked folder that merely holds nothing but ignored files, just before those files.
         following = [*paths[1:], b""]
         return [
@@ -56,7 +61,7 @@ class Listing:
         ]
 
     def close(self) -> None:
-        for process in (self._files, self._ignored):
+        for process in filter(None, (self._files, self._ignored)):
             with process:
                 process.kill()
 

@@ -84,7 +84,7 @@ class Recorder:
         with self.store.scanning(self.settings) as scan:
             added = []
             for group in self._groups(scan, paths if event.kind == "after" else [], last):
-                if snapshot := self.store.commit(scan, self.store.stage(scan, group), event.session):
+                if snapshot := self.store.commit(scan, group, event.session):
                     added.append(snapshot)
             if scan.size:
                 timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)

@@ -46,6 +46,7 @@ class Scan:
         self.still_on_disk: set[bytes] = set()  # Of the dropped, the ones that were not deleted.
         self.passed_over: dict[bytes, str] = {}
         self.size = 0
+        self.follows_last = entries is not None  # The index held exactly the latest snapshot.
         self._root, self._settings, self._before = os.fsencode(git.folder), settings, memory
         self._recent: dict[bytes, int] = {}
         self._entry_set: set[bytes] | None = None
@@ -57,6 +58,8 @@ class Scan:
         self._listings = [Listing(git.folder, b"", self._generated)]
         try:
             self._compare(git, entries)
+            for listing in self._listings:  # Needed last, so it takes the core that committing leaves idle.
+                listing.start_ignored()
         except BaseException:
             for listing in self._listings:
                 listing.close()

@@ -101,7 +101,7 @@ class Store:
                 file.write(scan.entries)
         os.replace(listing + ".open", listing)
 
-    def stage(self, scan: Scan, paths: set[bytes]) -> str:
+    def _stage(self, scan: Scan, paths: set[bytes]) -> str:
         """Bring `paths` up to date in the index, and return its tree."""
         if dropped := paths & (scan.drop | scan.rehash):
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(dropped))
@@ -114,13 +114,13 @@ class Store:
                 scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
         return self.git.line("write-tree")
 
-    def commit(self, scan: Scan, tree: str, session: str) -> Snapshot | None:
-        """Add `tree` to the timeline as an outside edit, unless it is the latest snapshot already."""
-        last = self.timeline.latest()
+    def commit(self, scan: Scan, paths: set[bytes], session: str) -> Snapshot | None:
+        """Add what changed in `paths` to the timeline as an outside edit, unless that is nothing."""
+        tree, last = self._stage(scan, paths), self.timeline.latest()
         if last and last.tree == tree:
             return None
         ref = REFS + _ref_name(session)
-        files, revealed, hidden = self._changed_paths(scan, last.tree, tree) if last else ([], [], [])
+        files, revealed, hidden = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
         before = last and self._on_chain(ref, last)
         number = last.number + 1 if last else self.timeline.get("next_number", 0)
         snapshot = Snapshot(number, "", tree, before, session, time.time(), files, revealed, hidden)
@@ -128,11 +128,19 @@ class Store:
         # The message is enough to rebuild a lost timeline, but for the prompts and tools.
         message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
         commit = self.git.line("commit-tree", tree, *(("-p", before) if before else ()), stdin=message.encode())
-        self.git("update-ref", ref, commit)
+        self._move_ref(ref, commit)
         snapshot = snapshot._replace(commit=commit)
         self.timeline.add(snapshot, ref)
         self.timeline.set(ref, commit)
         return snapshot
+
+    def _move_ref(self, ref: str, commit: str) -> None:
+        """What `update-ref` does. Under our lock it needs no process of its own."""
+        path = f"{self.git.git_dir}/{ref}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(f"{path}.lock", "w") as file:
+            file.write(f"{commit}\n")
+        os.replace(file.name, path)
 
     def _on_chain(self, ref: str, last: Snapshot) -> str:
         """A commit of `last`'s tree on this ref's own chain, so that dropping another session takes nothing from it."""
@@ -142,8 +150,13 @@ class Store:
         parents = ("-p", tip) if tip else ()
         return self.git.line("commit-tree", last.tree, *parents, "-m", f"The tree after edit {last.number}")
 
-    def _changed_paths(self, scan: Scan, old: str, new: str) -> tuple[list[str], list[str], list[str]]:
-        fields = split(self.git("diff-tree", "-r", "-z", "--name-status", old, new))
+    def _changed_paths(
+        self, scan: Scan, paths: set[bytes], old: str, new: str
+    ) -> tuple[list[str], list[str], list[str]]:
+        if scan.follows_last and len(paths) == len(scan.store) == 1 and not scan.drop:
+            fields = [b"A", *paths]  # The usual edit. A file that was recorded already cannot have been hidden.
+        else:
+            fields = split(self.git("diff-tree", "-r", "-z", "--name-status", old, new))
         files: list[str] = []
         revealed: list[str] = []
         hidden: list[str] = []

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -27,6 +26,8 @@ def _start(
 ) -> None:
     """Find which of a coding agent's edits broke a command, then revert or fix that edit alone."""
     if show_version or not context.invoked_subcommand:
+        from importlib.metadata import version
+
         print(f"culprit-mcp {version('culprit-mcp')}" if show_version else context.get_help())
         raise typer.Exit
 

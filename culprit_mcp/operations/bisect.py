@@ -1,6 +1,8 @@
 """Starts, runs and resumes a search."""
 
+import importlib
 import math
+import threading
 import time
 from typing import Any
 
@@ -54,6 +56,8 @@ def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> Sear
         ledger.save_result(plan.id, None)
         if plan.commits:
             ledger.note(plan.id, "untracked", workbench.untracked)
+        # The posterior's library loads while git makes the first checkout.
+        threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         result = anyio.run(_Searcher(workbench, control).search)
         result.notes += notes
         ledger.save_result(plan.id, result)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -137,7 +138,10 @@ class Worktree:
             kept = (*self.site.supplies.copied, *self.site.supplies.linked)
             self._clean([f"/{glob_escaped(path)}" for path in kept])
         if touched or tree != self.tree:
-            self.git("read-tree", "--reset", "-u", tree)
+            # Told the old tree too, git looks only at the files that differ.
+            self.git("read-tree", "--reset", "-u", *([self.tree] if self.tree and not touched else []), tree)
+            # Git re-reads every file that is as new as its index. Changed ones are found above, so it need not.
+            os.utime(self.private / "index", (time.time() + 5,) * 2)
             self._repoint_links(tree)
             self._supply(first=self.tree is None)
         self.tree = tree
@@ -187,7 +191,7 @@ class Worktree:
         remove(git_dir)
         lay_out_repository(str(git_dir), self.objects.object_format, commit)
         lend(git_dir / "objects", [self.objects.store])
-        shutil.copy2(self.private / "index", git_dir / "index")
+        shutil.copyfile(self.private / "index", git_dir / "index")
         for name in ("packed-refs", "shallow"):  # The user's tags, for `git describe`.
             with suppress(FileNotFoundError):
                 shutil.copyfile(self.objects.folder / name, git_dir / name)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, expit, logsumexp, softmax
+import scipy  # Its subpackages load on first use.
 
 from culprit_mcp.search.graph import Floats, Graph, Mask
 from culprit_mcp.search.rates import Rates
@@ -53,14 +53,14 @@ class Posterior:
         with np.errstate(divide="ignore"):
             weights = np.log([*[rates.with_culprit] * len(first), rates.without_culprit])[:, None, None]
             joint = weights + (counts.sum(axis=0) - after) @ self._good + after @ self._bad
-            marginal = logsumexp(joint, axis=3)
+            marginal = scipy.special.logsumexp(joint, axis=3)
             cases = np.log(case_weights) + marginal.sum(axis=2)
-            evidence = logsumexp(cases, axis=1)
+            evidence = scipy.special.logsumexp(cases, axis=1)
             cases = np.exp(cases - evidence[:, None])
             rate_chances = np.einsum("gc,gctr->gtr", cases, np.exp(joint - marginal[..., None]))
             self._rates = np.log(rate_chances)
             shares = np.append(prior / max(prior.sum(), 1e-300) * (1 - _NO_CULPRIT), _NO_CULPRIT)
-            self._weights: Floats = softmax(np.log(shares) + evidence[self._group])
+            self._weights: Floats = scipy.special.softmax(np.log(shares) + evidence[self._group])
         self._curable = cases[:, : len(undos) + 1].sum(axis=1)[self._group]
         self._before = (rate_chances @ rates.before)[self._group]
         self._after = (rate_chances @ rates.after)[self._group]
@@ -86,7 +86,7 @@ class Posterior:
     def chance_good(self, counts: Floats, prior: float, culprit: int) -> float:
         """The chance that a tree with these results fails at the old rate, if `culprit` is right."""
         good, bad = self._log_likelihoods(counts)
-        return float(expit(np.log(prior / (1 - prior)) + good[culprit] - bad[culprit]))
+        return float(scipy.special.expit(np.log(prior / (1 - prior)) + good[culprit] - bad[culprit]))
 
     def gains(self, graph: Graph, chosen: Sequence[int] = ()) -> Floats:
         """What a run of each node would tell about the culprit, beyond the runs at `chosen`."""
@@ -110,13 +110,15 @@ class Posterior:
         curable = np.clip(self._curable * _CURED_ANYWAY, false_cure, None)
         cures = np.where(np.append(undone, False), curable, false_cure)
         good, bad = self._log_likelihoods(counts)
-        cured = expit(np.log(cures / (1 - cures)) + good - bad)[:, None]
+        cured = scipy.special.expit(np.log(cures / (1 - cures)) + good - bad)[:, None]
         fails = cured * self._before + (1 - cured) * self._after
         return float((_entropy(self._weights @ fails) - self._weights @ _entropy(fails)).sum())
 
     def _log_likelihoods(self, counts: Floats) -> tuple[Floats, Floats]:
         """Of `counts` at the old rate and at the new rate, under each hypothesis."""
-        good, bad = (logsumexp(self._rates + counts @ side, axis=2).sum(axis=1) for side in (self._good, self._bad))
+        good, bad = (
+            scipy.special.logsumexp(self._rates + counts @ side, axis=2).sum(axis=1) for side in (self._good, self._bad)
+        )
         return good[self._group], bad[self._group]
 
 
@@ -136,4 +138,4 @@ def _cases(undoes_culprit: Mask, undos: Sequence[UndoSample]) -> tuple[Floats, F
 
 def _entropy(chance: Floats) -> Floats:
     chance = np.clip(chance, 0, 1)
-    return np.asarray(entr(chance) + entr(1 - chance))
+    return np.asarray(scipy.special.entr(chance) + scipy.special.entr(1 - chance))
