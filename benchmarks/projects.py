@@ -13,7 +13,7 @@ from tests.support.project import Project
 @contextmanager
 def project(files=0):
     """A committed project with that many further files of about 5 KB, 50 to a folder."""
-    with tempfile.TemporaryDirectory() as base:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as base:
         p = Project(base)
         for number in range(files):
             p.write(filler(number), "".join(f"VALUE_{number}_{line} = {number * line}\n" for line in range(220)))

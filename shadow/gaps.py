@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from shadow.redact import excerpt
@@ -16,7 +17,8 @@ class Gap(NamedTuple):
 
 
 def log_gap(state_dir: str, reason: str) -> None:
-    os.makedirs(state_dir, mode=0o700, exist_ok=True)
+    with suppress(FileExistsError):  # Never its parents: the project may have just been deleted.
+        os.mkdir(state_dir, 0o700)
     path = f"{state_dir}/gaps.log"
     kept = read_gaps(state_dir)[-20:] if os.path.exists(path) and os.path.getsize(path) > _MAX_BYTES else None
     with open(path, "w" if kept else "a") as log:

@@ -25,7 +25,7 @@ class Listing:
         inside = (folder.removeprefix(prefix) for folder in generated if folder.startswith(prefix))
         options += [f"--exclude=/{glob_escaped(os.fsdecode(folder))}" for folder in inside]
         self._files = git.start(*options, "--cached", "-t")
-        self._start_ignored = lambda: git.start(*options, "--ignored", "--directory")
+        self._git, self._options = git, options
         self._ignored: subprocess.Popen[bytes] | None = None
 
     def entries(self, limit: int) -> bytes:
@@ -46,7 +46,7 @@ class Listing:
         return b"".join(entry[:2] + self.prefix + entry[2:] + b"\0" for entry in split(output))
 
     def start_ignored(self) -> subprocess.Popen[bytes]:
-        self._ignored = self._ignored or self._start_ignored()
+        self._ignored = self._ignored or self._git.start(*self._options, "--ignored", "--directory")
         return self._ignored
 
     def ignored(self) -> list[bytes]:

@@ -61,6 +61,7 @@ def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> Sear
         result = anyio.run(_Searcher(workbench, control).search)
         result.notes += notes
         ledger.save_result(plan.id, result)
+        ledger.keep_latest()
         return result
 
 

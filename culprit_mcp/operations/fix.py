@@ -147,4 +147,5 @@ class _Loop:
         )
         changed = worktree.changed_files()
         ending = "it timed out" if done.code is None else f"exit {done.code}" + f": {last_line}" * bool(last_line)
-        return dict.fromkeys(changed) | self.objects.from_disk(str(worktree.root), changed), ending
+        before, after = self.objects.entries(tree, changed), self.objects.from_disk(str(worktree.root), changed)
+        return {path: after.get(path) for path in changed if after.get(path) != before.get(path)}, ending

@@ -16,7 +16,7 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
     suspects = listed([suspect.name for suspect in result.suspects])
     if result.culprit:
         also = f"; {listed([other.name for other in result.others])} must be undone too" if result.others else ""
-        return f"{result.culprit.name.capitalize()} broke it ({percent(result.confidence)} confidence){also}."
+        return f"The culprit is {result.culprit.name} ({percent(result.confidence)} confidence){also}."
     if result.question:
         return result.question.text
     if stop:

@@ -18,8 +18,6 @@ from shadow.redact import storable
 from shadow.settings import recorder_settings
 from shadow.timeline import AGENT, OUTSIDE
 
-KEPT_SEARCHES = 50
-
 
 class Recorded(BaseModel):
     status: str
@@ -131,7 +129,7 @@ def gc(workspace: Workspace, keep: int | None) -> Collected:
     if store.git.is_created():
         with store.locked():
             mend(store)
-    workspace.ledger.keep_latest(KEPT_SEARCHES)
+    workspace.ledger.keep_latest()
     after = upkeep.store_size(store)
     message = (
         f"Dropped {counted(len(dropped), 'session')}; "

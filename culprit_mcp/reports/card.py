@@ -43,7 +43,7 @@ def search_card(result: SearchResult, block: Block = indented) -> str:
 
 
 def change_card(change: ChangeWithDiff, block: Block = indented, limit: int = 12_000) -> str:
-    return f"{change.name.capitalize()}\n\n{table(facts(change))}\n\n{block(clipped(change.diff, limit), 'diff')}"
+    return f"This is {change.name}.\n\n{table(facts(change))}\n\n{block(clipped(change.diff, limit), 'diff')}"
 
 
 def revert_card(result: RevertResult, block: Block = indented) -> str:

@@ -87,12 +87,13 @@ def variables_for(site: Site, relocation: Relocation, worktree: Path, private: P
         is_python_environment(f"{site.supplies.root}/{path}") for path in site.supplies.copied + site.supplies.linked
     ):
         variables["UV_NO_SYNC"] = "1"  # `uv run` would rebuild the project for every run.
+    # Or `pip install -e .` would point the user's own Python at the worktree.
+    variables.setdefault("PIP_REQUIRE_VIRTUALENV", "1")
     return variables | {
         "CULPRIT_LIVE_ROOT": site.supplies.root,
         "CULPRIT_WORKTREE": str(worktree),
         "TMPDIR": str(private / "tmp"),
         "GIT_CEILING_DIRECTORIES": str(private),
-        "PIP_REQUIRE_VIRTUALENV": "1",  # Or `pip install -e .` would point the user's own Python at the worktree.
         "POETRY_VIRTUALENVS_PATH": str(private / "poetry"),
         OFF_SWITCH: "1",
     }

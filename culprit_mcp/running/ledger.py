@@ -32,6 +32,7 @@ CREATE TABLE notes (search TEXT, kind TEXT, text TEXT, UNIQUE (search, kind, tex
 """
 # What no fingerprint covers, such as a database or a hosted model, drifts with time.
 REUSED_FOR = 24 * 3600
+KEPT_SEARCHES = 50
 
 
 class SearchPlan(BaseModel):
@@ -156,7 +157,7 @@ class Ledger:
         query = "SELECT text FROM notes WHERE search = ? AND kind = ? ORDER BY rowid"
         return [json.loads(text) for (text,) in self.database.execute(query, (search, kind))]
 
-    def keep_latest(self, count: int) -> None:
+    def keep_latest(self, count: int = KEPT_SEARCHES) -> None:
         self.database.execute(
             "DELETE FROM searches WHERE id NOT IN (SELECT id FROM searches ORDER BY time DESC LIMIT ?)", (count,)
         )

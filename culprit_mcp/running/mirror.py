@@ -13,6 +13,14 @@ from culprit_mcp.running.supplies import is_cache
 _REWRITTEN_UP_TO = 256 << 10
 # Installers replace compiled libraries and never edit them in place, so the large ones can be shared.
 _LIBRARY = re.compile(r"(?:site-packages|node_modules)/.*\.(?:so(?:\.\d+)*|dylib|node|a)$")
+_POINTER = re.compile(
+    r"/\.?bin/[^/]+$|\.(?:pth|egg-link)$|/direct_url\.json$|/site-packages/_[^/]*\.py$|/\.modules\.yaml$"
+)
+
+
+def _may_point_home(path: str) -> bool:
+    """A library's own source is left alone: with the project at /app, its string "/app" means something else."""
+    return bool(_POINTER.search(path)) or not re.search("/(?:site-packages|node_modules|vendor)/", path)
 
 
 class Mirror:
@@ -65,7 +73,7 @@ class Mirror:
             return None
         with open(source, "rb") as file:
             original = file.read()
-        content = self.relocation.content(original)
+        content = self.relocation.content(original) if _may_point_home(source) else original
         with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode)), "wb") as copy:
             copy.write(content)
         # Bytecode is valid only for its source's time, and a rewritten source must not match its old bytecode.

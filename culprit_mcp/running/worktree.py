@@ -102,9 +102,9 @@ class Worktree:
         return self._touched
 
     def changed_files(self) -> list[str]:
-        """The project's files that the last run changed, made or deleted, from the root."""
+        """The project's files that the last run touched, made or deleted, from the root."""
         touched = set(self.touched())
-        listed = self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         supplied = {*self.site.supplies.copied, *self.site.supplies.linked}
         return [
             path

@@ -30,7 +30,14 @@ def test_the_card_has_the_evidence(p):
     result = p.blames(6)
     assert result["runs"] == p.runs()
     assert result["proof"] == "passed before it, failed after it, passes today without it"
-    shown = ["Edit 6", "3 edits ago", "turn 2", "Request number 2", "Edit, model-1", result["culprit"]["commit"][:12]]
+    shown = [
+        "is edit 6",
+        "3 edits ago",
+        "turn 2",
+        "Request number 2",
+        "Edit, model-1",
+        result["culprit"]["commit"][:12],
+    ]
     for part in (*shown, "t.jsonl at t6", "+    return len(xs)", "wrong total", "% confidence"):
         assert part in result["card"]
 

@@ -113,7 +113,7 @@ def test_a_missing_key_or_extra_gets_its_remedy(p):
     assert "ANTHROPIC_API_KEY" in p.refused(*common, "claude-x")
     (p.base / "openai.py").write_text("raise ImportError")
     p.env["PYTHONPATH"] = str(p.base)
-    assert "pip install openai" in p.refused(*common, "m", "--base-url", "http://127.0.0.1:9/v1")
+    assert "pip install openai" in p.run("culprit-mcp", *common, "m", "--base-url", "http://localhost/v1").stderr
 
 
 CASE = "cases:\n  - id: 7\n    input: 1.10\n    assertions:\n      - type: exact\n        value: {}\n"

@@ -69,7 +69,7 @@ async def test_the_whole_loop(p, mode):
     async with connected(p, mode) as (client, call):
         assert "edit 6" in await call("list_edits")
         card = await call("bisect", command=CHECK, progress=progress, **{"from": "edit:2"})
-        assert ("Edit 3 broke it" in card, "Timeline    1 " in card, bool(updates)) == (True, True, True)
+        assert ("culprit is edit 3" in card, "Timeline    1 " in card, bool(updates)) == (True, True, True)
         search = re.search(r'search="(\w+)"', card)[1]
         resource = await client.read_resource(f"culprit://searches/{search}")
         assert json.loads(resource.contents[0].text)["culprit"]["edit"] == 3
@@ -95,7 +95,7 @@ async def test_a_search_carries_on_while_the_agent_edits(p):
         p.edit(harmless(30))
         assert "still running" in await call("bisect_status", wait=0)
         gate.touch()
-        assert "Edit 3 broke it" in await call("bisect_status")
+        assert "culprit is edit 3" in await call("bisect_status")
 
 
 @pytest.mark.parametrize("how", ["cancelled call", "cancel argument", "closed connection"])
@@ -113,7 +113,7 @@ async def test_cancelling_kills_the_run_and_loses_nothing(p, how):
             assert "cancelled" in await call("bisect_status", cancel=True)
         if how != "closed connection":
             await anyio.to_thread.run_sync(wait_until, lambda: not is_alive(pid.read_text()))
-            assert "Edit 3 broke it" in await call("bisect_status", resume=how == "cancel argument")
+            assert "culprit is edit 3" in await call("bisect_status", resume=how == "cancel argument")
     wait_until(lambda: not is_alive(pid.read_text()) and not os.listdir(p.base / "tmp"))
 
 
@@ -125,7 +125,7 @@ async def test_a_stripped_environment_is_filled_in_from_the_hook(p):
     p.hook("Stop")
     p.env = stripped
     async with connected(p) as (_, call):
-        assert "Edit 2" in await call("bisect", command=f'test "$APP_MODE/$APP_TOKEN" = test/ && {CHECK}')
+        assert "culprit is edit 2" in await call("bisect", command=f'test "$APP_MODE/$APP_TOKEN" = test/ && {CHECK}')
 
 
 async def test_large_and_hostile_text_stays_small_and_fenced(p):

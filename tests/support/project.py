@@ -11,6 +11,7 @@ from shadow import adapters
 from shadow.project import find_project
 from shadow.recorder import Recorder
 from shadow.store import Store
+from tests.support.forked import run_cli
 
 PYTHON = shlex.quote(sys.executable)
 CHECK = f"{PYTHON} -S check.py"
@@ -143,13 +144,13 @@ class Project:
             step() if callable(step) else self.edit(step)
 
     def cli(self, *args, exits=0, cwd=None):
-        done = self.run("culprit-mcp", *args, "--json", cwd=cwd)
+        done = run_cli([*args, "--json"], cwd or self.root, self.env)
         assert done.returncode == exits, f"{done.stdout[-1500:]}\n{done.stderr[-1500:]}"
         return json.loads(done.stdout)
 
     def refused(self, *args):
         """The one sentence with which the command line turns `args` down."""
-        done = self.run("culprit-mcp", *args)
+        done = run_cli(args, self.root, self.env)
         assert done.returncode == 2, done
         assert len(done.stderr.strip().splitlines()) == 1, done.stderr
         return done.stderr
