@@ -12,7 +12,7 @@ from benchmarks.simulation import REFACTOR, World, search
 from benchmarks.table import table
 from culprit_mcp.search.graph import Graph
 
-EDITS, TRIALS, MAX_RUNS = 20, 500, 400
+EDITS, TRIALS, MAX_RUNS = 20, 400, 400
 UNDECIDED = "undecided"
 ROWS = {
     "0 → 100%": {},

@@ -56,7 +56,7 @@ class PromptCheck(Check):
         k = 1 if request.deterministic else planned_repetitions(len(calls), max(request.k, request.runs))
         between = math.ceil(math.log2(max(changes, 1))) * k + 2
         all_flip = 2 * k * sum(calls) + between * sum(calls[:TELLING])
-        one_flips = 2 * sum(calls) + (2 * (k + max(k, RETEST_RUNS)) + between) * calls[0]
+        one_flips = 2 * sum(calls) + (2 * (k + max(k, RETEST_RUNS)) + between + k) * calls[0]
         return max(all_flip, one_flips) if len(calls) > 1 else all_flip
 
     async def run(self, bench: Bench, job: Job, repeat: int) -> Run:

@@ -110,7 +110,7 @@ class _Searcher:
         )
         policy = Policy(request.confidence, request.runs, request.deterministic, workers)
         judge = _judge(workbench.check, driver.evidence, policy, workbench.old, workbench.today)
-        trail = Trail(is_stored={run.job.tree for run in stored if not run.own}.__contains__)
+        trail = Trail(stored={run.job.tree for run in stored if not run.own})
         attempt = Attempt(Search(workbench.space, judge, trail), driver)
         judge.say = lambda tree, text: self._say(attempt, tree, text)
         driver.on_change = lambda: self._report(attempt)

@@ -29,10 +29,7 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
     if result.status == "error":
         return _error(result, workbench, judge)
     if result.status == "never_passed":
-        tried = sum(state.verdict is not None for state in result.timeline)
-        late = " Each run timed out, so try a longer --timeout." * all(run.kind == "timeout" for run in today)
-        scope = f"in any of the {tried} states that were run" if tried > 1 else "now, and no edit is recorded to search"
-        return f"It does not pass {scope}.{late} {workbench.history.further_back()}"
+        return _never_passed(result, workbench, judge)
     if evaluation := result.evaluation:
         rates = f"{evaluation.good} passed at the good end and {evaluation.bad} at the bad end"
         if evaluation.p_value is not None and evaluation.p_value >= 0.05:
@@ -43,6 +40,22 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
     return (
         f"It is flaky, and was as flaky at the start: about {result.failure_rate or 0:.0%} of runs fail at both ends."
     )
+
+
+def _never_passed(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
+    tried = [state for state in result.timeline if state.verdict]
+    said = [
+        f"It does not pass in any of the {len(tried)} states that were run."
+        if len(tried) > 1
+        else "It does not pass, and nothing has changed since the range began."
+    ]
+    if all(run.kind == "timeout" for run in judge.evidence.on(judge.today)):
+        said.append("It times out, so try a longer --timeout.")
+    if tried[0].verdict == "untestable" and (first := next((state for state in tried if state.failed), None)):
+        said.append(f"Today's failure was first seen at {first.name}; before that it failed in another way.")
+    if added := [node for node, path, _ in workbench.space.carried if path in workbench.space.shape.named]:
+        said.append(f"The file that it runs came with {workbench.history.label(added[0])}.")
+    return " ".join([*said, workbench.history.further_back()])
 
 
 def _error(result: SearchResult, workbench: Workbench, judge: Judge) -> str:

@@ -32,7 +32,7 @@ def chances_usable(view: View) -> Floats:
         if len(broken) == 2:
             chances[between] = np.maximum(chances[between] * 0.5, 2 * EXHAUSTED)
     chances[order] = [seen[node] if seen[node] >= EXHAUSTED else 0 for node in order]
-    return np.asarray(chances * view.open)
+    return np.asarray(chances * view.open * ~view.superseded)
 
 
 def best_states(view: View, posterior: Posterior, usable: Floats, count: int) -> tuple[list[int], float]:
@@ -45,8 +45,8 @@ def best_states(view: View, posterior: Posterior, usable: Floats, count: int) ->
         if worth[node] < _WORTHWHILE:
             break
         best = best or float(worth[node])
-        near_best = map(int, np.flatnonzero(worth > worth[node] / 3))
-        stored = [other for other in near_best if view.trail.is_stored(view.space.identity(other))]
+        near_best = map(int, np.flatnonzero(worth > worth[node] / 3)) if view.trail.stored else iter(())
+        stored = [other for other in near_best if view.space.identity(other) in view.trail.stored]
         free = [other for other in stored if other not in view.trees and other not in chosen]
         chosen.append(max(free, key=lambda other: worth[other]) if free else node)
     return chosen, best

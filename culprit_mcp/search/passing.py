@@ -21,7 +21,7 @@ def find_any_pass(view: View) -> Plan[int | None]:
         return max((node for node in seen if view.floor < node < view.graph.today), default=None)
 
     # The state after an inert change is as good as the one before it, so those come last.
-    changes = [node for node in range(view.floor + 1, view.graph.today) if view.prior[node] > 0]
+    changes = [node for node in range(view.floor + 1, view.graph.today) if view.clues.weights[node] > 0]
     order = [
         *_spread([node for node in changes if not view.clues.inert[node]]),
         *_spread([node for node in changes if view.clues.inert[node]]),

@@ -63,10 +63,19 @@ class Proof:
     def _untangle(self) -> Plan[None]:
         view, found = self.view, self.found
         hunks = [hunk for node in found.suspects[: _MAX_HIDDEN_HUNKS + 1] for hunk in view.space.hunks(node)]
-        if not 0 < len(hunks) <= _MAX_HIDDEN_HUNKS or not (yield from self._passes_without(hunks)):
+        if not 0 < len(hunks) <= _MAX_HIDDEN_HUNKS:
             return
-        needed, finished = yield from minimise(hunks, self._passes_without, _MAX_HUNK_QUESTIONS)
-        first, *rest = found.suspects = sorted({part.node for part in needed})
+        later: list[Part] = []
+        if not (yield from self._passes_without(hunks)):  # There may be another culprit after them.
+            later = [Part(node) for node in (yield from self._others(found.suspects[-1], found.suspects[:-1]))]
+            if not later:
+                return
+        needed, finished = yield from minimise(
+            hunks, lambda parts: self._passes_without(parts + later), _MAX_HUNK_QUESTIONS
+        )
+        found.suspects = sorted({part.node for part in needed})
+        needed += later
+        first, *rest = sorted({part.node for part in needed})
         own = [part for part in needed if part.node == first]
         # When a later change rewrote the first one's lines, either may have brought the bug.
         kinds = {run.kind for run in view.judge.evidence.on(view.tree(first) or "") if run.outcome == "fail"}
@@ -101,11 +110,11 @@ class Proof:
                 return True
         return False
 
-    def _others(self, culprit: int, rewriters: list[int]) -> Plan[list[int]]:
+    def _others(self, culprit: int, along_with: list[int]) -> Plan[list[int]]:
         """Search the history again with `culprit` taken out, until today passes. Empty if it never does."""
         view, shown = self.view, self.view.trail.posterior
-        held, others = [Part(node) for node in (culprit, *rewriters)], list[int]()
-        if rewriters and (yield from self._passes_without(held)):
+        held, others = [Part(node) for node in (culprit, *along_with)], list[int]()
+        if along_with and (yield from self._passes_without(held)):
             return []
         try:
             while len(others) < _MAX_OTHERS:

@@ -1,7 +1,7 @@
 """A history as one stage of the search sees it, with everything observed on it so far."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +23,7 @@ class Trail:
     steps: dict[int, str] = field(default_factory=dict)  # The nodes looked at, with their trees.
     names: dict[str, tuple[int, tuple[Part, ...]]] = field(default_factory=dict)  # How each tree was made.
     posterior: Posterior | None = None
-    is_stored: Callable[[str], bool] = lambda identity: False  # Whether an earlier search ran that state.
+    stored: Collection[str] = ()  # The trees that earlier searches ran.
 
 
 class View:
@@ -43,6 +43,15 @@ class View:
         changes[floor] = True
         for node in map(int, np.flatnonzero(changes)):
             self._twins[identities[node]].append(node)
+        # A tree that comes back stands for its last place. Whatever led away from it in between was taken back.
+        self.superseded = np.zeros(graph.size, dtype=bool)
+        for twins in (twins for twins in self._twins.values() if len(twins) > 1):
+            earlier = [node for node in twins[:-1] if graph.contains(twins[-1], node)]
+            self.superseded[earlier] = True
+            twins[:] = [node for node in twins if not self.superseded[node]]
+        for node in map(int, np.flatnonzero(changes)):
+            returns = (twin for parent in graph.parents[node] for twin in self._twins.get(identities[parent], ()))
+            changes[node] = not any(twin > node and graph.contains(twin, node) for twin in returns)
         self.clues = space.clues(judge.failures())
         self.prior = self.clues.weights * (changes & self.open)
         self.prior[[part.node for part in held]] = 0

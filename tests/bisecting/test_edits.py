@@ -254,3 +254,37 @@ def test_a_culprit_that_is_never_read_is_still_found(p, how):
     }
     p.play({4: lambda: p.shell(actions[how])}, until=8)
     p.blames(4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "culprit"),
+    [
+        ([BUG, undone(BUG), BUG], 3),
+        ([harmless(1), BUG, harmless(2), harmless(3), undone(harmless(3)), undone(harmless(2)), harmless(4)], 2),
+        ([harmless(1), BUG, undone(BUG), BUG, undone(BUG), BUG, harmless(2)], 6),
+    ],
+)
+def test_a_tree_that_comes_back(p, changes, culprit):
+    p.start()
+    p.play(dict(enumerate(changes, 1)), until=len(changes))
+    assert p.blames(culprit)["runs"] <= 15
+
+
+def test_one_culprit_inside_a_broken_stretch_and_another_after_it(p):
+    p.start()
+    p.play({3: HALF_DONE, 5: BUG, 8: undone(HALF_DONE), 11: SECOND_BUG}, until=13)
+    assert [other["edit"] for other in p.blames(5)["others"]] == [11]
+
+
+def test_later_work_that_needs_the_rest_of_the_culprit(p):
+    p.start()
+    helper = ("def step20", "def helper():\n    pass\n\n\ndef step20")
+    p.play({3: lambda: p.edit(BUG, helper), 6: ("# tail\n", "helper()\n")}, until=8)
+    assert p.blames(3, CHECK, "--revert")["revert"]["passes"]
+
+
+def test_a_feature_that_never_worked_is_not_blamed(p):
+    p.start({"check.py": "from app.new import f\nassert f() == 1\n"})
+    p.play({4: lambda: p.add("app/new.py", "def f():\n    return 2\n")}, until=6)
+    result = p.cli("bisect", CHECK, exits=1)
+    assert (result["status"], "first seen at edit 4" in result["message"]) == ("never_passed", True)

@@ -1,6 +1,7 @@
 """The search on generated histories."""
 
 import random
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.simulation import REFACTOR, World, search
+from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.judge import Policy
 from culprit_mcp.search.minimise import minimise
@@ -100,3 +102,32 @@ def test_delta_debugging_finds_exactly_what_is_needed(case):
     with pytest.raises(StopIteration) as end:
         next(minimise(list(range(size)), is_enough, 1000))
     assert end.value.value == (sorted(needed), True)
+
+
+class Revisiting(World):
+    """Each state is a set of switches, of which the first is the bug. States come back, and nothing can be undone."""
+
+    states = ()
+
+    def identity(self, node):
+        return str(sorted(self.states[node]))
+
+    def tree(self, node, without=()):
+        return None if without else self.identity(node)
+
+    def possible_mends(self, node):
+        return [range(later, later + 1) for later in range(node + 1, self.graph.today) if 0 not in self.states[later]]
+
+    def run(self, tree, task=""):
+        return Run("fail", "bug") if "0" in tree else Run("pass")
+
+
+@settings(max_examples=200)
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=12))
+def test_the_culprit_is_where_it_stopped_passing_for_good(flips):
+    flips += [0] * (1 - flips.count(0) % 2)
+    world = Revisiting(Graph.line(len(flips) + 1))
+    world.states = list(accumulate(flips, lambda state, switch: state ^ {switch}, initial=set()))
+    outcome = search(world)
+    assert outcome.findings.culprit == max(number for number, switch in enumerate(flips, 1) if switch == 0)
+    assert outcome.runs < 60
