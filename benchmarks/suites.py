@@ -45,7 +45,7 @@ def wilson_alone(world):
         middle = (good + bad) // 2
         follow(judge.look([world.tree(middle)]))
         good, bad = (middle, bad) if judge.weigh(world.tree(middle)).good else (good, middle)
-    return bad if judge.p_value < 0.05 else None, len(evidence.everything())
+    return bad if judge.p_value < 0.05 else None, len(evidence)
 
 
 def trial(row, seed):

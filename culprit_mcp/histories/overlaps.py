@@ -1,13 +1,16 @@
 """Which changes touch the same lines. Lines are matched by their text, which holds across moves and merges."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from culprit_mcp.histories.history import Node
-from culprit_mcp.histories.objects import Objects
+from culprit_mcp.histories.objects import FileChange, Objects
+from culprit_mcp.search.graph import Graph, Mask
 
 Line = tuple[bytes, bytes]  # A file's header in the patch, and the line's text.
-MAX_COMPARED = 300
+_MAX_COMPARED, _OF_EACH_KIND = 300, 3
 _TRIVIAL = re.compile(rb"[\s\W]*")
 
 
@@ -23,11 +26,62 @@ class Lines:
         return bool(self.added or self.removed) and self.added <= later.removed and self.removed <= later.added
 
 
-def changed_lines(objects: Objects, nodes: list[Node]) -> list[Lines]:
-    asked = "".join(f"{node.commit} {node.before}\n" for node in nodes).encode()
+class Overlaps:
+    def __init__(self, objects: Objects, nodes: list[Node], graph: Graph, changes: list[list[FileChange]]) -> None:
+        self.objects, self.nodes, self.graph, self.changes = objects, nodes, graph, changes
+        self._lines: dict[int, Lines] = {}
+
+    def rewriters(self, node: int) -> list[int]:
+        """The later changes to the lines that `node` changed, and to theirs in turn."""
+        later = self._touching({file.path for file in self.changes[node]}, self._later(node))[:_MAX_COMPARED]
+        lines, chain = self._lines_of([node, *later]), [node]
+        for other in later:
+            if any(lines[earlier].is_touched_by(lines[other]) for earlier in chain):
+                chain.append(other)
+        return chain[1:]
+
+    def possible_mends(self, node: int, inert: Mask) -> list[range]:
+        """After a later change to the same lines, and while a change that was later taken back was in place."""
+        rewriters = self.rewriters(node)
+        active = [other for other in self._later(node) if not inert[other]][:_MAX_COMPARED]
+        lines = self._lines_of([node, *active, *rewriters])
+        after_rewrites = [range(*pair) for pair in pairwise([*rewriters, self.graph.today])]
+        after_rewrites.sort(key=lambda stretch: not lines[node].removed & lines[stretch.start].added)
+        taken_back = [
+            range(first, second)
+            for index, second in reversed(list(enumerate(active)))
+            for first in active[:index]
+            if lines[first].is_reversed_by(lines[second])
+        ]
+        return after_rewrites[:_OF_EACH_KIND] + taken_back[:_OF_EACH_KIND] + after_rewrites[_OF_EACH_KIND:]
+
+    def writers_of(self, paths: set[str], texts: set[bytes]) -> list[int]:
+        """The changes to `paths` that added a line with one of these texts."""
+        nodes = self._touching(paths, range(self.graph.size))[-_MAX_COMPARED:]
+        lines = self._lines_of(nodes)
+        return [node for node in nodes if any(text in texts for _, text in lines[node].added)]
+
+    def _touching(self, paths: set[str], nodes: Iterable[int]) -> list[int]:
+        return [node for node in nodes if any(file.path in paths for file in self.changes[node])]
+
+    def _later(self, node: int) -> list[int]:
+        later = range(node + 1, self.graph.size)
+        # A merge only repeats what its branch did.
+        return [other for other in later if len(self.nodes[other].parents) == 1 and self.graph.contains(other, node)]
+
+    def _lines_of(self, nodes: list[int]) -> dict[int, Lines]:
+        if missing := sorted(set(nodes) - self._lines.keys()):
+            self._lines |= zip(
+                missing, _changed_lines(self.objects, [self.nodes[node] for node in missing]), strict=True
+            )
+        return self._lines
+
+
+def _changed_lines(objects: Objects, nodes: list[Node]) -> list[Lines]:
+    # A root commit that was merged in is compared with itself.
+    asked = "".join(f"{node.commit} {node.before or node.commit}\n" for node in nodes).encode()
     found: list[Lines] = []
-    with objects.git.start("diff-tree", "--stdin", "--always", "-r", "-p", "-U0") as process:
-        output = process.communicate(asked)[0]
+    output = objects.git("diff-tree", "--stdin", "--always", "-r", "-p", "-U0", stdin=asked)
     commits = {node.commit.encode() for node in nodes}
     file, in_hunk = b"", False
     for line in output.split(b"\n"):

@@ -10,7 +10,7 @@ from culprit_mcp.histories import clues
 from culprit_mcp.histories.history import History, tree_before
 from culprit_mcp.histories.hunks import Hunk, hunks_of, reversal
 from culprit_mcp.histories.objects import SUBMODULE, Entry, FileChange, Objects, is_within
-from culprit_mcp.histories.overlaps import MAX_COMPARED, Lines, changed_lines
+from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
 from culprit_mcp.histories.undo import undo
 from culprit_mcp.search.evidence import Run
@@ -19,7 +19,6 @@ from culprit_mcp.search.space import Clues, Part
 from shadow.errors import GitError
 
 _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves out.
-_MAX_REVERSALS = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,6 @@ class GitSpace:
         self._undone: dict[tuple[str, frozenset[Part]], str | None] = {}
         self._commits = {node.tree: node.commit for node in self.nodes}
         self._hunks: dict[int, list[Hunk]] = {}
-        self._lines: dict[int, Lines] = {}
         self._inert = np.zeros(self.graph.size, dtype=bool)
 
     @cached_property
@@ -148,29 +146,10 @@ class GitSpace:
         return Clues(weights, inert)
 
     def rewriters(self, node: int) -> list[int]:
-        paths = {file.path for file in self.changes[node]}
-        later = [other for other in self._later(node) if any(file.path in paths for file in self.changes[other])]
-        lines = self._lines_of([node, *later[:MAX_COMPARED]])
-        chain = [node]
-        for other in later[:MAX_COMPARED]:
-            if any(lines[earlier].is_touched_by(lines[other]) for earlier in chain):
-                chain.append(other)
-        return chain[1:]
+        return self._overlaps.rewriters(node)
 
     def possible_mends(self, node: int) -> list[range]:
-        """After a later change to the same lines, and while a change that was later taken back was in place."""
-        rewriters = self.rewriters(node)
-        active = [other for other in self._later(node) if not self._inert[other]][:MAX_COMPARED]
-        lines = self._lines_of([node, *active, *rewriters])
-        after_rewrites = [range(*pair) for pair in zip(rewriters, [*rewriters[1:], self.graph.today], strict=False)]
-        after_rewrites.sort(key=lambda stretch: not lines[node].removed & lines[stretch.start].added)
-        taken_back = [
-            range(first, second)
-            for index, second in reversed(list(enumerate(active)))
-            for first in active[:index]
-            if lines[first].is_reversed_by(lines[second])
-        ]
-        return after_rewrites[:3] + taken_back[:_MAX_REVERSALS] + after_rewrites[3:]
+        return self._overlaps.possible_mends(node, self._inert)
 
     def with_test_pinned(self, parts: Collection[Part]) -> "GitSpace | None":
         if not parts or not all(map(self.is_in_a_test, parts)) or not only_add_tests(map(self.hunk, parts)):
@@ -235,17 +214,9 @@ class GitSpace:
             return path == self.shape.file
         return not (self.shape.pinned_roots and is_within(path, set(self.shape.pinned_roots)))
 
-    def _later(self, node: int) -> list[int]:
-        later = range(node + 1, self.graph.size)
-        # A merge only repeats what its branch did.
-        return [other for other in later if len(self.nodes[other].parents) == 1 and self.graph.contains(other, node)]
-
-    def _lines_of(self, nodes: list[int]) -> dict[int, Lines]:
-        if missing := sorted(set(nodes) - self._lines.keys()):
-            self._lines |= zip(
-                missing, changed_lines(self.objects, [self.nodes[node] for node in missing]), strict=True
-            )
-        return self._lines
+    @cached_property
+    def _overlaps(self) -> Overlaps:
+        return Overlaps(self.objects, self.nodes, self.graph, self.changes)
 
     def _writers_of(self, places: set[tuple[str, int]], today: dict[str, Entry]) -> list[int]:
         """The changes that added the text of the lines that the output names."""
@@ -253,7 +224,4 @@ class GitSpace:
         for path in {path for path, _ in places if path in today and today[path].is_file}:
             lines = self.objects.read(today[path].oid).split(b"\n")
             texts |= {lines[line - 1].strip() for named, line in places if named == path and 0 < line <= len(lines)}
-        paths = {path for path, _ in places}
-        nodes = [node for node, files in enumerate(self.changes) if any(file.path in paths for file in files)]
-        changed = self._lines_of(nodes := nodes[-MAX_COMPARED:])
-        return [node for node in nodes if any(text in texts for _, text in changed[node].added)]
+        return self._overlaps.writers_of({path for path, _ in places}, texts)

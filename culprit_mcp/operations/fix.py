@@ -117,7 +117,7 @@ class _Loop:
 
     async def _propose(self, text: str) -> tuple[Overlay, str]:
         """The files that the agent changed, and how it ended."""
-        workbench, driver = self.workbench, self.verifier.driver
+        workbench, driver = self.workbench, self.verifier.trial.driver
         if stop := driver.budget.exhaustion(0, driver.cost):
             raise stop
         check = workbench.check

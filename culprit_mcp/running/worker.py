@@ -57,18 +57,20 @@ async def carry_out(worktree: Worktree, order: Order) -> Outcome:
         output = done.output.replace(str(worktree.root), live).replace(str(worktree.private), "<scratch>")
         return Exit(done.code, output, done.stdout, done.seconds)
 
+    watched: tuple[str, ...] = ()
     if not await to_thread.run_sync(worktree.return_to_set_up, order.tree):
         await to_thread.run_sync(worktree.check_out, order.tree, order.commit)
         if not folder.is_dir():
             return Outcome(Exit(1, f"The folder {order.folder} does not exist in this state.", "", 0), set_up=False)
+        await to_thread.run_sync(worktree.watch, watched := order.watched)  # What a build reads counts too.
         if order.setup:
             worktree.begin_run()
             if (done := await run(order.setup, max(order.timeout, _SETUP_TIMEOUT))).code != 0:
                 return Outcome(done, set_up=False)
             await to_thread.run_sync(worktree.keep_set_up)
-    await to_thread.run_sync(worktree.begin_run, order.watched)
+    await to_thread.run_sync(worktree.begin_run)
     done = await run(order.command, order.timeout, apart=order.apart)
-    read = worktree.read_files(order.watched)
+    read = worktree.read_files(watched)
     return Outcome(done, read=read, junit=await to_thread.run_sync(_junit_reports, worktree) if done.code else [])
 
 

@@ -71,12 +71,15 @@ class Worktree:
             remove(path)
         return kept <= present
 
-    def begin_run(self, watched: Collection[str] = ()) -> None:
-        """Set the access times of `watched` back, and mark the moment from which changes are the run's."""
+    def watch(self, watched: Collection[str]) -> None:
+        """Set access times back, so that a read moves them."""
         for path in watched:
             with suppress(OSError):
                 status = os.lstat(self.root / path)
                 os.utime(self.root / path, ns=(0, status.st_mtime_ns), follow_symlinks=False)
+
+    def begin_run(self) -> None:
+        """Mark the moment from which changes are the run's."""
         remove(self.private / "tmp")
         (self.private / "tmp").mkdir()
         # File times move in ticks. Waiting for the next one puts all that follows after the mark.

@@ -57,8 +57,14 @@ class Evidence:
         """The runs of every task."""
         return self._by_tree.get(tree, [])
 
-    def everything(self) -> list[Run]:
-        return [run for runs in self._by_tree.values() for run in runs]
+    def __len__(self) -> int:
+        return sum(map(len, self._by_tree.values()))
+
+    def missing(self, trees: list[str], tasks: list[str], repetitions: int) -> list[Job]:
+        """The jobs that would bring each task on each tree up to that many runs."""
+        return [
+            Job(tree, task) for tree in trees for task in tasks for _ in range(repetitions - len(self.of(tree, task)))
+        ]
 
     def tally(self, tree: str, tasks: list[str]) -> tuple[int, int]:
         """Passes, and runs that passed or failed."""

@@ -105,8 +105,7 @@ class TaskJudge(Judge):
         self._report(tree)
 
     def run_up_to(self, trees: list[str], tasks: list[str], repetitions: int) -> Plan[None]:
-        missing = {Job(t, task): repetitions - len(self.evidence.of(t, task)) for t in trees for task in tasks}
-        if jobs := [job for job, count in missing.items() for _ in range(count)]:
+        if jobs := self.evidence.missing(trees, tasks, repetitions):
             yield self._batch(jobs)
 
     def counts(self, tree: str) -> Floats:

@@ -173,13 +173,7 @@ def test_a_deleted_script_is_a_regression_and_a_missing_program_is_an_error(p):
 
 
 def test_a_flaky_bug(p):
-    p.start(
-        {
-            "check.py": p.count
-            + "from app.calc import total\nif total([1, 2, 3]) == 6:\n    raise SystemExit\n"
-            + p.sometimes(0.5, "ValueError")
-        }
-    )
+    p.start(p.flaky_check())
     p.play({5: BUG}, until=8)
     assert any("flaky" in note for note in p.blames(5)["notes"])
 

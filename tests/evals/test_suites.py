@@ -128,3 +128,14 @@ def test_settings_can_hold_the_whole_search(p):
 def test_a_task_name_is_never_shell_code(command):
     name = "suite/a b'\"$(echo x);.txt"
     assert subprocess.check_output(["sh", "-c", filled(command)], env={"CULPRIT_TASK": name}, text=True) == name
+
+
+def test_suite_ref_and_a_suite_outside_the_project(p):
+    good, made = suite_commits(
+        p, special={8: lambda: [(p.root / f"suite/{skill}.txt").unlink() for skill in SKILLS[:3]]}
+    )
+    assert bisect(p, good, exits=1)["status"] == "no_regression"
+    assert bisect(p, good, "--suite-ref", good)["culprit"]["commit"] == made[4]
+    (p.base / "tasks").mkdir()
+    (p.base / "tasks/only.txt").write_text(SKILLS[0])
+    assert bisect(p, good, "--suite", p.base / "tasks")["culprit"]["commit"] == made[4]

@@ -114,13 +114,7 @@ def test_a_command(p):
 
 
 def test_a_flaky_command_is_run_until_luck_is_ruled_out(p):
-    p.start(
-        {
-            "check.py": p.count
-            + "from app.calc import total\nif total([1, 2, 3]) == 6:\n    raise SystemExit\n"
-            + p.sometimes(0.5, "ValueError")
-        }
-    )
+    p.start(p.flaky_check())
     p.play({2: BUG}, until=3)
     p.blames(2)
     assert p.cli("verify-fix", exits=1)["status"] == "unverified"

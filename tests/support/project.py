@@ -169,6 +169,11 @@ class Project:
         paths = (path for path in (self.root / under).rglob("*") if path.is_file() and own not in path.parents)
         return {str(path.relative_to(self.root)): path.read_bytes() for path in paths}
 
+    def flaky_check(self):
+        """A check that fails on half of its runs, but only with the bug."""
+        passes = "from app.calc import total\nif total([1, 2, 3]) == 6:\n    raise SystemExit\n"
+        return {"check.py": self.count + passes + self.sometimes(0.5, "ValueError")}
+
     def sometimes(self, rate, error, seed=0):
         """Python source that raises `error` at `rate`, in an order that the seed fixes."""
         draw = f"random.Random(f'{seed}{{os.path.getsize({json.dumps(str(self.counter))})}}').random()"
