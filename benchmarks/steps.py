@@ -22,7 +22,9 @@ def history(dice, imported, raises):
     files = {f"pkg/m{number}.py": module(number) for number in range(MODULES)}
     files |= {f"docs/page{number}.md": "Text\n" for number in range(10)}
     files |= {f"tests/test_{number}.py": "" for number in range(10)}
-    files["tests/test_0.py"] = "".join(f"from pkg import m{n}\nassert m{n}.f0(1) == 1\n" for n in range(imported))
+    # All imports come first, as in a real test, so an early failure does not spare the later modules a read.
+    lines = ("from pkg import m{}\n", "assert m{}.f0(1) == 1\n")
+    files["tests/test_0.py"] = "".join(line.format(number) for line in lines for number in range(imported))
     changes, culprit = [dict(files)], dice.randrange(1, COMMITS + 1)
     for number in range(1, COMMITS + 1):
         roll = dice.random()

@@ -36,7 +36,15 @@ def _project(folder: str) -> "Project":
 
     while not os.path.isdir(folder):  # The agent may have just deleted the folder that it was in.
         folder = os.path.dirname(folder)
-    return find_project(folder)
+    try:
+        return find_project(folder)
+    except UserError as error:
+        # Git cannot say where the store is, but one in the usual place must learn of the gap.
+        while not os.path.lexists(f"{folder}/.git") and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+        if os.path.isdir(state_dir := f"{folder}/.git/culprit-mcp"):
+            log_gap(state_dir, str(error))
+        raise
 
 
 def _record_within_patience(payload: Payload, event: Event, project: "Project") -> None:

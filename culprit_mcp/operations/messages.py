@@ -154,7 +154,8 @@ def _withheld(workbench: Workbench) -> list[str]:
     supplies, said = workbench.site.supplies, []
     if supplies.build_output:
         said.append(
-            f"Build output ({listed(supplies.build_output, 5)}) is not shared with old states; build it with --setup."
+            f"Build output ({listed(supplies.build_output, 5)}) is not shared with old states; "
+            "build it with --setup, or share it with --link."
         )
     if supplies.too_large:
         said.append(f"Too large to copy: {listed(supplies.too_large, 5)}; share what the check needs with --link.")

@@ -118,13 +118,15 @@ async def cluster_workers(
     address: str, objects: Objects, root: str, withheld: set[str]
 ) -> AsyncIterator[ClusterWorkers]:
     try:
-        from distributed import Client
+        import distributed
     except ImportError:
         raise UserError("--scheduler needs Dask; install culprit-mcp with its `dask` extra.") from None
-    connect: Any = Client
+    dask: Any = distributed  # It has no annotations.
     try:
-        client = await to_thread.run_sync(lambda: connect(address, timeout=_CONNECT_SECONDS, set_as_default=False))
-    except (OSError, ValueError, RuntimeError) as error:
+        if address.startswith("tls:") and not dask.Security().get_connection_args("client")["ssl_context"]:
+            raise UserError(f"{address} needs a certificate; set Dask's distributed.comm.tls settings for the client.")
+        client = await to_thread.run_sync(lambda: dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise UserError(
             f"The scheduler at {address} cannot be reached ({error}); check the address and TLS settings."
         ) from None

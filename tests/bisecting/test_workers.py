@@ -89,3 +89,8 @@ def test_a_cluster_survives_a_lost_worker_and_gets_no_secrets(p, cluster):
         wait_until(lambda: pids.exists() and pids.read_text())
         os.kill(search.pid, signal.SIGINT)
     wait_until(lambda: not any(map(is_alive, pids.read_text().split())))
+
+
+def test_a_tls_address_without_a_certificate(p):
+    p.start()
+    assert "needs a certificate" in p.refused("bisect", CHECK, "--scheduler", "tls://127.0.0.1:8786")

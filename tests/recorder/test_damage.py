@@ -179,3 +179,13 @@ def test_the_recorder_imports_only_the_standard_library():
         [sys.executable, "-S", "-c", script], env=os.environ | {"PYTHONPATH": str(root)}, text=True
     )
     assert set(loaded.split()) - sys.stdlib_module_names == {"shadow", "__main__"}
+
+
+def test_a_hook_that_cannot_start_git_leaves_word_of_the_gap(p):
+    p.start()
+    p.replace(BUG)
+    path, p.env["PATH"] = p.env["PATH"], str(p.base)
+    (p.base / "culprit-mcp-hook").symlink_to(shutil.which("culprit-mcp-hook", path=path))
+    assert p.hook("Stop") == ""
+    p.env["PATH"] = path
+    assert any("gap" in note and "git is not on PATH" in note for note in p.blames(1)["notes"])
