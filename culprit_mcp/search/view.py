@@ -49,7 +49,7 @@ class View:
             earlier = [node for node in twins[:-1] if graph.contains(twins[-1], node)]
             self.superseded[earlier] = True
             twins[:] = [node for node in twins if not self.superseded[node]]
-        for node in map(int, np.flatnonzero(changes)):
+        for node in map(int, np.flatnonzero(changes & self.superseded.any())):
             returns = (twin for parent in graph.parents[node] for twin in self._twins.get(identities[parent], ()))
             changes[node] = not any(twin > node and graph.contains(twin, node) for twin in returns)
         self.clues = space.clues(judge.failures())
