@@ -13,14 +13,14 @@ from culprit_mcp.running.supplies import is_cache
 _REWRITTEN_UP_TO = 256 << 10
 # Installers replace compiled libraries and never edit them in place, so the large ones can be shared.
 _LIBRARY = re.compile(r"(?:site-packages|node_modules)/.*\.(?:so(?:\.\d+)*|dylib|node|a)$")
-_POINTER = re.compile(
-    r"/\.?bin/[^/]+$|\.(?:pth|egg-link)$|/direct_url\.json$|/site-packages/_[^/]*\.py$|/\.modules\.yaml$"
-)
+# With the project at /app, the string "/app" in a library's source means something else, and must stay. All else is
+# rewritten, metadata above all: an installer deletes the absolute paths that it finds in a RECORD.
+_LIBRARY_SOURCE = re.compile(r"/(?:site-packages|node_modules|vendor)/(?:.*/)?[^/]*\.(?:pyi?|[cm]?[jt]sx?|go|rb|php)$")
+_EDITABLE_FINDER = re.compile(r"/site-packages/(?:_[^/]*|[^/]*editable[^/]*)\.py$")
 
 
 def _may_point_home(path: str) -> bool:
-    """A library's own source is left alone: with the project at /app, its string "/app" means something else."""
-    return bool(_POINTER.search(path)) or not re.search("/(?:site-packages|node_modules|vendor)/", path)
+    return not _LIBRARY_SOURCE.search(path) or bool(_EDITABLE_FINDER.search(path))
 
 
 class Mirror:
@@ -65,7 +65,7 @@ class Mirror:
         return [name for name in os.listdir(folder) if name != ".git" and not is_cache(folder, name)]
 
     def _copy_file(self, source: str, target: str, status: os.stat_result) -> None:
-        if status.st_size > _REWRITTEN_UP_TO:
+        if status.st_size > _REWRITTEN_UP_TO and not source.endswith(".dist-info/RECORD"):
             if _LIBRARY.search(source):
                 with suppress(OSError):  # Another file system.
                     return os.link(source, target)

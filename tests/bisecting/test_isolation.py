@@ -186,3 +186,17 @@ def test_a_signal_leaves_nothing_behind_and_resume_repeats_nothing(p, number):
     assert p.cli("resume")["culprit"]["edit"] == 5
     assert p.runs() == 6
     assert not leftovers(p)
+
+
+def test_an_installers_records_are_turned_to_the_copy_and_library_source_is_not(p):
+    p.start()
+    packages = ".venv/lib/python3/site-packages"
+    p.write(".venv/pyvenv.cfg", "")
+    for name in ("app-1.dist-info/RECORD", "library/routes.py"):
+        p.write(f"{packages}/{name}", f"{p.root}/{packages}/app.pth")
+    p.write(f"{packages}/app.pth", "")
+    p.play({2: BUG}, until=3)
+    before = p.files()
+    uninstall = f'rm "$(cat {packages}/*/RECORD)" && grep -q "my project" {packages}/library/routes.py'
+    p.blames(2, f"{uninstall} && {CHECK}", QUICK)
+    assert p.files() == before

@@ -105,7 +105,9 @@ class Codex(RealHost):
 
     def command(self, prompt):
         # Its sandbox needs privileges that a CI container may lack, and the model's commands are our own.
-        return ["codex", "exec", "-s", "danger-full-access", "--dangerously-bypass-hook-trust", prompt]
+        options = ["-s", "danger-full-access", "--dangerously-bypass-hook-trust"]
+        # Codex waits only for a required server, and a scripted model calls a tool before any server has started.
+        return ["codex", "exec", *options, "-c", "mcp_servers.culprit.required=true", prompt]
 
     def write(self, path, content):
         return step("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{content}*** End Patch\n")
