@@ -33,7 +33,8 @@ class Site:
     variables: dict[str, str]
     supplies: Supplies = field(default_factory=Supplies)
     spellings: set[str] = field(default_factory=set)  # Of the project's root.
-    outer_environments: list[str] = field(default_factory=list)  # Python's, outside the project. They are copied too.
+    # Python environments outside the project that are copied too: each spelling, with the real path.
+    outer_environments: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
 
 
@@ -57,10 +58,11 @@ def describe_site(supplies: Supplies, variables: Mapping[str, str], commands: li
     )
     used = [*(str(Path(program).parent.parent) for program in programs), variables.get("VIRTUAL_ENV", "")]
     used += [variables.get("UV_PROJECT_ENVIRONMENT", ""), *(word.removesuffix("/bin/activate") for word in words)]
+    used += [f"{root}/{name}" for name in (".venv", "venv")]  # Either may be a link that leads outside.
     outer = {place for place in used if os.path.isabs(place) and os.path.exists(f"{place}/pyvenv.cfg")}
     outer = {place for place in outer if not Path(place).resolve().is_relative_to(root)}
     installs = any(_INSTALLS.search(command) for command in commands)
-    at_risk = [place for place in sorted(outer) if installs or _points_at(place, root)]
+    at_risk = {place: os.path.realpath(place) for place in sorted(outer) if installs or _points_at(place, root)}
 
     tools = [*programs, *(str(packages) for place in sorted(outer) for packages in _site_packages(place))]
     stable = {name: value for name, value in variables.items() if not _INCIDENTAL.fullmatch(name)}

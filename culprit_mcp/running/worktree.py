@@ -29,8 +29,9 @@ class Worktree:
             / "at"
             / (re.sub(r"[^\w.-]", "-", os.path.basename(site.supplies.root), flags=re.ASCII) or "project")
         )
-        outer = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments)}
-        self.relocation = Relocation(dict.fromkeys(site.spellings, str(self.root)) | outer)
+        outer = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments.values())}
+        spelled = {spelling: outer[live] for spelling, live in site.outer_environments.items()}
+        self.relocation = Relocation(dict.fromkeys(site.spellings, str(self.root)) | outer | spelled)
         self.variables = variables_for(site, self.relocation, self.root, private)
         self.git = PrivateGit(objects.git.git_dir, str(self.root))
         self.git.environment["GIT_INDEX_FILE"] = str(private / "index")

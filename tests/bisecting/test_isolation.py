@@ -200,3 +200,12 @@ def test_an_installers_records_are_turned_to_the_copy_and_library_source_is_not(
     uninstall = f'rm "$(cat {packages}/*/RECORD)" && grep -q "my project" {packages}/library/routes.py'
     p.blames(2, f"{uninstall} && {CHECK}", QUICK)
     assert p.files() == before
+
+
+def test_an_environment_behind_a_link_is_copied_too(p):
+    p.start()
+    p.run(sys.executable, "-m", "venv", "--without-pip", p.base / "env")
+    (p.root / ".venv").symlink_to(p.base / "env")
+    p.play({2: BUG}, until=3)
+    assert "len(xs)" in p.cli("bisect", f"touch .venv/install && {CHECK}", QUICK)["culprit"]["diff"]
+    assert not (p.base / "env/install").exists()
