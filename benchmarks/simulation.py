@@ -53,6 +53,15 @@ class World:
     def hunks(self, node):
         return [Part(node, 0)]
 
+    def pieces(self, part):
+        return []
+
+    def repeated(self, parts):
+        return set()
+
+    def can_undo(self, node, part):
+        return self.tree(node, [part]) is not None
+
     def is_in_a_test(self, part):
         return False
 

@@ -9,11 +9,12 @@ from shadow.redact import storable
 # File names need not be UTF-8, but JSON must be.
 Text = Annotated[str, AfterValidator(storable)]
 MAX_DIFF = 200_000  # Characters.
+UNCOMMITTED = "the uncommitted work"
 Status = Literal["found", "ambiguous", "inconclusive", "no_regression", "never_passed", "error"]
 
 
 class Change(BaseModel):
-    """A recorded edit or one of the user's commits."""
+    """A recorded edit, one of the user's commits, or the work that was uncommitted when recording began."""
 
     edit: int | None = None
     commit: str
@@ -21,6 +22,7 @@ class Change(BaseModel):
     session: Text | None = None
     turn: int | None = None
     tool: Text | None = None
+    command: Text | None = None  # Of a shell call, redacted.
     calls: list[Text] = []
     model: Text | None = None
     prompt: Text | None = None
@@ -35,10 +37,14 @@ class Change(BaseModel):
     author: Text | None = None
     date: str | None = None
     message: Text | None = None
+    came_with: int | None = None  # The edit in which a pull, merge, rebase or checkout brought this commit.
+    uncommitted: bool = False
     probability: float | None = None  # Of a suspect.
 
     @property
     def name(self) -> str:
+        if self.uncommitted:
+            return UNCOMMITTED
         return f"commit {self.commit[:8]}" if self.edit is None else f"edit {self.edit}"
 
     @property
@@ -54,7 +60,7 @@ class Change(BaseModel):
 class HunkText(BaseModel):
     path: Text
     diff: Text
-    index: int  # Among the change's hunks, from 0.
+    index: int  # Among the change's hunks, from 0. Pieces of hunks are numbered after the last hunk.
 
 
 class ChangeWithDiff(Change):
@@ -134,6 +140,7 @@ class SearchResult(BaseModel):
     search: str
     check: Text = ""
     kind: Literal["command", "suite", "prompt"] = "command"
+    ran: Text | None = None  # The command that was really run, when it differs from `check`.
     confidence: float = 0
     steps: int = 0
     runs: int = 0
@@ -144,6 +151,9 @@ class SearchResult(BaseModel):
     others: list[Change] = []
     suspects: list[Change] = []
     message: Text = ""
+    cause: Text | None = None  # Without a culprit: the likeliest reason, which `message` gives too,
+    retry: dict[str, Any] | None = None  # and the options of the search that would mend it.
+    withheld_variables: list[Text] = []  # The check may need these, and only the agent's own shell has them.
     proof: Text | None = None
     proven: bool = False  # The check was seen to pass today without the culprit's hunks and the others.
     only_hunks_undo: bool = False  # Later work needs the rest of the culprit, so revert just its hunks.

@@ -1,4 +1,4 @@
-"""Tool calls that have begun and not ended, and how the agent's shell commands came out."""
+"""Tool calls that have begun and not ended."""
 
 import json
 import time
@@ -16,45 +16,19 @@ class OpenCall(NamedTuple):
     paths: list[str]
     start: int
     time: float
-
-
-class Command(NamedTuple):
-    session: str
-    command: str
-    folder: str  # Relative to the project's root.
-    passed_at: int | None  # The snapshots at which it last passed and last failed.
-    failed_at: int | None
-    failing: bool
-    noted: bool  # The agent has been told about this breakage.
-    time: float
+    folder: str | None  # Where the agent was, which a `cd` in the call may change.
 
 
 def open_calls(timeline: Timeline) -> list[OpenCall]:
     rows = timeline.database.execute("SELECT * FROM open_calls WHERE time > ?", (time.time() - _ABANDONED_AFTER,))
-    return [OpenCall(session, call, json.loads(paths), start, began) for session, call, paths, start, began in rows]
+    return [OpenCall(session, call, json.loads(paths), *rest) for session, call, paths, *rest in rows]
 
 
-def begin_call(timeline: Timeline, session: str, call: str, paths: list[str], start: int) -> None:
-    row = (session, call, json.dumps(paths), start, time.time())
-    timeline.database.execute("INSERT OR REPLACE INTO open_calls VALUES (?, ?, ?, ?, ?)", row)
+def begin_call(timeline: Timeline, session: str, call: str, paths: list[str], start: int, folder: str) -> None:
+    row = (session, call, json.dumps(paths), start, time.time(), folder)
+    timeline.database.execute("INSERT OR REPLACE INTO open_calls VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def end_calls(timeline: Timeline, session: str, call: str | None = None) -> None:
     """End that call, or all of the session's."""
     timeline.database.execute("DELETE FROM open_calls WHERE session = ?1 AND (?2 IS NULL OR id = ?2)", (session, call))
-
-
-def note_command(timeline: Timeline, session: str, command: str, folder: str, passed: bool, snapshot: int) -> None:
-    update = "passed_at = ?4, failing = 0, noted = 0" if passed else "failed_at = ?4, failing = 1"
-    key = (session, command, folder)
-    timeline.database.execute("INSERT OR IGNORE INTO commands VALUES (?, ?, ?, NULL, NULL, 0, 0, 0)", key)
-    timeline.database.execute(
-        f"UPDATE commands SET {update}, time = ?5 WHERE session = ?1 AND command = ?2 AND folder = ?3",
-        (*key, snapshot, time.time()),
-    )
-
-
-def commands(timeline: Timeline, session: str | None = None, command: str | None = None) -> list[Command]:
-    """Latest first."""
-    query = "SELECT * FROM commands WHERE (?1 IS NULL OR session = ?1) AND (?2 IS NULL OR command = ?2)"
-    return [Command(*row) for row in timeline.database.execute(f"{query} ORDER BY time DESC", (session, command))]

@@ -2,12 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["start", "prompt", "before", "after", "stop", "info", "change"]
+MAX_COMMAND = 4000  # Characters. A longer command is a script, and is not read.
+Kind = Literal["start", "prompt", "before", "after", "stop", "info", "change", "asks"]
 
 
 class Event(NamedTuple):
     # "before" and "after" surround a tool call. "info" only carries facts, such as the model, and takes no snapshot.
     # "change" is the watcher's: it counts as activity in the session only when something did change.
+    # "asks" comes before a call of our own tools, and only tells where the agent is.
     kind: Kind
     session: str
     folder: str  # Where the agent is working.
@@ -18,7 +20,9 @@ class Event(NamedTuple):
     call_id: str | None = None
     paths: tuple[str, ...] = ()  # All that the call writes, when that is known. Absolute, or relative to `folder`.
     command: str | None = None  # Of a shell call.
-    passed: bool | None = None  # Whether that command exited with 0, when it is a check and the host tells.
+    output: str | None = None  # Of that command, once it has run to its end.
+    check: str | None = None  # The command without what only trims its result, when it is a check or a build.
+    passed: bool | None = None  # How that check came out, when its exit code or its output tells.
     model: str | None = None
     transcript: str | None = None
     position: str | None = None

@@ -27,12 +27,28 @@ def main() -> None:
     with suppress(BaseException):
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         if not os.environ.get(OFF_SWITCH) and (event := adapters.parse(payload)):
-            _record_within_patience(payload, event, _project(event.folder))
+            _handle(payload, event)
     os._exit(0)  # The interpreter's orderly shutdown would only cost the agent time.
 
 
-def _project(folder: str) -> "Project":
-    from shadow.project import find_project
+def _handle(payload: Payload, event: Event) -> None:
+    from shadow.elsewhere import other_projects
+
+    project = _project(event.folder)
+    began_in = _note_whereabouts(project, event) if project else None
+    if event.kind == "asks":
+        return
+    if project:
+        _record_within_patience(payload, event, project, began_in)
+    for other in other_projects(event, project):
+        # The agent's command judged the project that it ran in.
+        paths = tuple(os.path.join(event.folder, path) for path in event.paths)
+        there = event._replace(folder=other.root, paths=paths, check=None, passed=None)
+        _record_within_patience(payload, there, other, project.root if project else None)
+
+
+def _project(folder: str) -> "Project | None":
+    from shadow.project import find_project, nearest_root
 
     while not os.path.isdir(folder):  # The agent may have just deleted the folder that it was in.
         folder = os.path.dirname(folder)
@@ -40,23 +56,46 @@ def _project(folder: str) -> "Project":
         return find_project(folder)
     except UserError as error:
         # Git cannot say where the store is, but one in the usual place must learn of the gap.
-        while not os.path.lexists(f"{folder}/.git") and folder != os.path.dirname(folder):
-            folder = os.path.dirname(folder)
-        if os.path.isdir(state_dir := f"{folder}/.git/culprit-mcp"):
+        if (root := nearest_root(folder)) and os.path.isdir(state_dir := f"{root}/.git/culprit-mcp"):
             log_gap(state_dir, str(error))
-        raise
+        return None
 
 
-def _record_within_patience(payload: Payload, event: Event, project: "Project") -> None:
+def _home(project: "Project", event: Event) -> "Project":
+    """The work tree in which the host was started, and its MCP server with it."""
+    from shadow.project import nearest_root
+
+    started_in = os.environ.get("CLAUDE_PROJECT_DIR") if event.host == "claude-code" else None
+    if started_in and nearest_root(os.path.realpath(started_in)) not in (None, project.root):
+        return _project(started_in) or project
+    return project
+
+
+def _note_whereabouts(project: "Project", event: Event) -> str | None:
+    """Returns the root of the work tree in which the session began."""
+    from shadow.project import is_too_broad
+    from shadow.whereabouts import note_whereabouts
+
+    home = _home(project, event)
+    if event.kind != "info" and not is_too_broad(home.root):
+        with suppress(OSError):  # The recorder meets the same trouble, and reports it.
+            return note_whereabouts(home, project, event).began_in
+    return None
+
+
+def _record_within_patience(payload: Payload, event: Event, project: "Project", origin: str | None) -> None:
+    """`origin` is the root of a work tree in which the session's turn may have begun."""
     reader, writer = os.pipe()
     patience = _patience(project)
     if not os.fork():
-        os.setsid()
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in range(3):  # A host waits until these are closed.
-            os.dup2(nowhere, stream)
-        _record(payload, event, project, writer)
-        return
+        try:
+            os.setsid()
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for stream in range(3):  # A host waits until these are closed.
+                os.dup2(nowhere, stream)
+            _record(payload, event, project, origin, writer)
+        finally:
+            os._exit(0)
     os.close(writer)
     if select.select([reader], [], [], patience)[0]:
         os.write(1, os.read(reader, 1 << 16))
@@ -73,7 +112,7 @@ def _patience(project: "Project") -> float:
     return max(_PATIENCE_FOR_BASELINE - waited, 0.5)
 
 
-def _record(payload: Payload, event: Event, project: "Project", reply: int) -> None:
+def _record(payload: Payload, event: Event, project: "Project", origin: str | None, reply: int) -> None:
     from shadow.environment import save_environment
     from shadow.nudge import nudge
     from shadow.recorder import Recorder
@@ -81,6 +120,10 @@ def _record(payload: Payload, event: Event, project: "Project", reply: int) -> N
 
     try:
         recorder = Recorder(Store(project))
+        if origin and origin != project.root and event.kind in ("before", "after"):
+            other = _project(origin)
+            if other and (turn := Store(other).timeline.turn(event.session)):
+                recorder.join_turn(turn)
         added = recorder.handle(event)
         save_environment(project.state_dir)
         if recorder.settings.nudge and (note := nudge(recorder.store, event)):

@@ -16,6 +16,14 @@ class Project(NamedTuple):
     def state_dir(self) -> str:
         return f"{self.git_dir}/culprit-mcp"
 
+    @property
+    def common_dir(self) -> str:
+        """The git directory that all work trees of the repository share."""
+        if not is_linked_worktree(self.git_dir):
+            return self.git_dir
+        with open(f"{self.git_dir}/commondir", "rb") as file:
+            return os.path.realpath(os.path.join(self.git_dir, os.fsdecode(file.read().removesuffix(b"\n"))))
+
     def operation_under_way(self) -> str | None:
         """The git operation whose half-finished state is on disk, if any."""
         markers = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
@@ -34,6 +42,21 @@ def find_project(folder: str) -> Project:
         if outer == project:
             return project
     return outer if outer == project or _records(outer, project) else project
+
+
+def nearest_root(path: str) -> str | None:
+    """The closest folder at or above `path` that has a `.git`. Unlike `find_project`, it starts no process."""
+    while not os.path.lexists(f"{path}/.git"):
+        if path == os.path.dirname(path):
+            return None
+        path = os.path.dirname(path)
+    return path
+
+
+def user_receipt() -> str:
+    """The file in which `install --user` keeps what it did."""
+    state = os.path.expanduser(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+    return os.path.abspath(f"{state}/culprit-mcp/installed.json")
 
 
 def is_linked_worktree(git_dir: str) -> bool:

@@ -9,19 +9,21 @@ import time
 
 from shadow import calls
 from shadow.errors import UserError
-from shadow.event import Event
+from shadow.event import MAX_COMMAND, Event
 from shadow.gaps import log_gap
+from shadow.position import Movement, Position, PositionQuery
 from shadow.recovery import with_recovery
 from shadow.redact import excerpt, redact
 from shadow.scan import Scan
 from shadow.settings import RecorderSettings, recorder_settings
+from shadow.sightings import Sighting, note_sighting
 from shadow.store import Store
-from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot
+from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot, Turn
 
 MANUAL_SESSION = "manual"
 # How late a call that never announced itself may claim an edit, and how soon a repeated prompt is an echo.
 _CLAIM_SECONDS, _ECHO_SECONDS = 10, 2
-_MAX_COMMAND = 4000
+_SHOWN_COMMAND, _KEPT_OUTPUT = 500, 4000  # Characters.
 
 
 class Recorder:
@@ -69,6 +71,14 @@ class Recorder:
 
         return with_recovery(self.store, write)
 
+    def join_turn(self, turn: Turn) -> None:
+        """Take up a turn that began in another work tree."""
+        timeline = self.store.timeline
+        with self.store.locked(), timeline.database:
+            own, last = timeline.turn(turn.session), timeline.latest()
+            if not own or own.time < turn.time:
+                timeline.begin_turn(turn.session, turn.id, turn.prompt, last.number if last else 0)
+
     def latest_session(self) -> str:
         return next((session.id for session in self.store.timeline.sessions()), MANUAL_SESSION)
 
@@ -81,10 +91,11 @@ class Recorder:
                     self._touch_session(event, last.number)
             return []
         paths = self._own_paths(event)
-        with self.store.scanning(self.settings) as scan:
+        with PositionQuery(self.store.project.root) as query, self.store.scanning(self.settings) as scan:
+            movement = self._movement(query)
             added = []
             for group in self._groups(scan, paths if event.kind == "after" else [], last):
-                if snapshot := self.store.commit(scan, group, event.session):
+                if snapshot := self.store.commit(scan, group, event.session, movement):
                     added.append(snapshot)
             if scan.size:
                 timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)
@@ -95,6 +106,14 @@ class Recorder:
                 self._touch_session(event, last.number if last and event.kind in ("after", "change") else now.number)
             self._follow(event, paths, added, now.number)
         return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
+
+    def _movement(self, query: PositionQuery) -> Movement:
+        timeline, now = self.store.timeline, query.position()
+        stored = timeline.get("position")
+        before = Position(*stored) if stored else None
+        if now != before:
+            timeline.set("position", now)
+        return query.movement(before, now)
 
     def _groups(self, scan: Scan, own: list[str], last: Snapshot | None) -> list[set[bytes]]:
         """Split the changed paths by the call that names them: unnamed ones first, this event's last."""
@@ -114,13 +133,11 @@ class Recorder:
         timeline = self.store.timeline
         call = event.call_id or f"{event.tool} {excerpt(event.command or '', 200)} {paths}"
         if event.kind == "before":
-            calls.begin_call(timeline, event.session, call, paths, now)
+            calls.begin_call(timeline, event.session, call, paths, now, event.folder)
         elif event.kind == "after":
             self._claim(event, call, paths, added, now)
+            self._note_sighting(event, call, now)
             calls.end_calls(timeline, event.session, call)
-            if event.command and event.passed is not None and len(event.command) <= _MAX_COMMAND:
-                folder = os.path.relpath(os.path.realpath(event.folder), self.store.project.root)
-                calls.note_command(timeline, event.session, redact(event.command), folder, event.passed, now)
         elif event.kind == "stop":
             calls.end_calls(timeline, event.session)
         elif event.kind == "prompt" and event.prompt is not None:
@@ -129,6 +146,27 @@ class Recorder:
             if not (turn and same and (turn.id or (turn.start == now and time.time() - turn.time < _ECHO_SECONDS))):
                 calls.end_calls(timeline, event.session)
                 timeline.begin_turn(event.session, event.turn_id, prompt, now)
+
+    def _note_sighting(self, event: Event, call: str, now: int) -> None:
+        if not (event.command and event.check):
+            return
+        timeline, ended = self.store.timeline, time.time()
+        own = next((other for other in calls.open_calls(timeline) if other[:2] == (event.session, call)), None)
+        # Only Claude Code's shell keeps its folder. The others' adapters know where a command ran.
+        folder = own.folder if own and own.folder and event.host == "claude-code" else event.folder
+        output = event.output or "" if event.passed is False else ""
+        sighting = Sighting(
+            event.session,
+            redact(event.command),
+            redact(event.check),
+            os.path.relpath(os.path.realpath(folder), self.store.project.root),
+            now,
+            event.passed,
+            redact(output[-2 * _KEPT_OUTPUT :])[-_KEPT_OUTPUT:],
+            own.time if own else ended,
+            ended,
+        )
+        note_sighting(timeline, sighting)
 
     def _claim(self, event: Event, call: str, paths: list[str], added: list[Snapshot], now: int) -> None:
         timeline = self.store.timeline
@@ -153,6 +191,7 @@ class Recorder:
     def _attributed(self, edit: Snapshot, event: Event) -> Snapshot:
         session, turn = self.store.timeline.session(event.session), self.store.timeline.turn(event.session)
         assert session
+        by_git = _made_by_git(edit, event)
         return edit._replace(
             by=AGENT,
             session=event.session,
@@ -163,6 +202,9 @@ class Recorder:
             model=session.model,
             transcript=session.transcript,
             position=event.position or event.call_id,
+            command=event.command and excerpt(event.command, _SHOWN_COMMAND),
+            by_git=by_git,
+            brought=edit.brought if by_git else None,
         )
 
     def _touch_session(self, event: Event, start: int) -> None:
@@ -178,3 +220,12 @@ class Recorder:
             direct = os.path.join(os.path.realpath(os.path.dirname(full)), os.path.basename(full))
             found += [os.path.relpath(name, root) for name in {direct, os.path.realpath(full)}]
         return sorted(found)
+
+
+def _made_by_git(edit: Snapshot, event: Event) -> bool:
+    """`git stash apply` and `git restore` move nothing that the recorder watches, so their command must tell."""
+    if event.paths or not event.command or "git" not in event.command or len(event.command) > MAX_COMMAND:
+        return edit.by_git and not event.paths
+    from shadow.shell.verdict import lets_git_move_files
+
+    return edit.by_git or lets_git_move_files(event.command)

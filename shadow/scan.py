@@ -17,7 +17,7 @@ from shadow.redact import is_secret_file
 from shadow.settings import RecorderSettings
 
 DEPENDENCIES, NESTED, ABSENT = "dependencies", "nested", "absent"
-_GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history")
+_GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history", b"/CMakeCache.txt")
 _DEPENDENCY_ENDINGS = tuple(f"/{name}/".encode() for name in DEPENDENCY_FOLDERS)
 _TAGS = (b"H ", UNTRACKED, OUTSIDE_SPARSE_CONE, b"M ")
 _RECENT_NS = 2_000_000_000
@@ -119,7 +119,10 @@ class Scan:
         for path in paths:
             if path.endswith(_GENERATED_MARKERS) and self._tag(path) == UNTRACKED:
                 marker = next(marker for marker in _GENERATED_MARKERS if path.endswith(marker))
-                self._generated.append(path.removesuffix(marker) + b"/")
+                folder = path.removesuffix(marker) + b"/"
+                if self._tag(folder + b"CMakeLists.txt"):  # It was configured among its sources.
+                    continue
+                self._generated.append(folder)
                 self.passed_over[self._generated[-1]] = DEPENDENCIES
 
     def _examine(self, path: bytes) -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from shadow.errors import GitError, UserError
 from shadow.git import PrivateGit, finish, join, split
+from shadow.position import Movement
 from shadow.project import Project, is_too_broad
 from shadow.scan import Memory, Scan
 from shadow.settings import RecorderSettings
@@ -114,7 +115,7 @@ class Store:
                 scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
         return self.git.line("write-tree")
 
-    def commit(self, scan: Scan, paths: set[bytes], session: str) -> Snapshot | None:
+    def commit(self, scan: Scan, paths: set[bytes], session: str, movement: Movement) -> Snapshot | None:
         """Add what changed in `paths` to the timeline as an outside edit, unless that is nothing."""
         tree, last = self._stage(scan, paths), self.timeline.latest()
         if last and last.tree == tree:
@@ -124,7 +125,7 @@ class Store:
         before = last and self._on_chain(ref, last)
         number = last.number + 1 if last else self.timeline.get("next_number", 0)
         snapshot = Snapshot(number, "", tree, before, session, time.time(), files, revealed, hidden)
-        snapshot = snapshot._replace(during=self.project.operation_under_way())
+        snapshot = snapshot._replace(during=self.project.operation_under_way(), **movement._asdict())
         # The message is enough to rebuild a lost timeline, but for the prompts and tools.
         message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
         commit = self.git.line("commit-tree", tree, *(("-p", before) if before else ()), stdin=message.encode())

@@ -3,13 +3,14 @@
 import json
 import sqlite3
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from shadow.errors import UserError
 
-FORMAT = 1
 AGENT, OUTSIDE = "agent", "outside"
-_SCHEMA = """
+# Format 1, and the step from there to each later one. A new database takes the same steps as an old one.
+_FORMAT_1 = """
 CREATE TABLE snapshots (number INTEGER PRIMARY KEY, session TEXT NOT NULL, ref TEXT NOT NULL, fields TEXT NOT NULL);
 CREATE INDEX snapshots_by_session ON snapshots (session);
 CREATE TABLE sessions (id TEXT PRIMARY KEY, host TEXT, start INTEGER, seen REAL, model TEXT, transcript TEXT);
@@ -21,6 +22,18 @@ CREATE TABLE commands (
     time REAL, PRIMARY KEY (session, command, folder));
 CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT);
 """
+_FORMAT_2 = """
+ALTER TABLE open_calls ADD COLUMN folder TEXT;
+CREATE TABLE sightings (
+    session TEXT, typed TEXT, bare TEXT, folder TEXT, snapshot INTEGER, passed INTEGER, output TEXT,
+    began REAL, ended REAL);
+CREATE INDEX sightings_by_session ON sightings (session);
+INSERT INTO sightings SELECT session, command, command, folder, snapshot, passed, '', time, time FROM (
+    SELECT *, passed_at AS snapshot, 1 AS passed FROM commands UNION ALL SELECT *, failed_at, 0 FROM commands)
+    WHERE snapshot IS NOT NULL ORDER BY time, passed != failing;
+DROP TABLE commands;
+"""
+_FORMATS = (_FORMAT_1, _FORMAT_2)
 
 
 class Snapshot(NamedTuple):
@@ -45,6 +58,10 @@ class Snapshot(NamedTuple):
     transcript: str | None = None
     position: str | None = None  # Where in the transcript, in the host's own terms.
     during: str | None = None  # A merge or rebase that was under way.
+    command: str | None = None  # Of the shell call that made it, redacted and cut.
+    head: str | None = None  # The user's HEAD afterwards.
+    by_git: bool = False  # Git may have put its content there, as a stash, a checkout or a pull does.
+    brought: tuple[str, str] | None = None  # HEAD before, and the commit that git went to or merged in.
 
 
 class Session(NamedTuple):
@@ -65,26 +82,33 @@ class Turn(NamedTuple):
     time: float
 
 
-def open_database(path: str, schema: str, version: int) -> sqlite3.Connection:
-    """Open a database of ours, laying out `schema` when it is new and refusing one from a later release."""
+def open_database(path: str, formats: Sequence[str]) -> sqlite3.Connection:
+    """Open a database of ours and bring it up to date. `formats` has the statements that lead to format 1, 2, …"""
     database = sqlite3.connect(path, timeout=30, check_same_thread=False)
     # The journal alone survives kill -9. Waiting for the disk as well would double the hook's time.
     database.execute("PRAGMA synchronous = OFF")
-    found = database.execute("PRAGMA user_version").fetchone()[0]
-    if found > version:
-        raise UserError(f"{path} has format {found}, which is newer than this release reads; upgrade culprit-mcp.")
-    if not found:
-        guarded = schema.replace("CREATE TABLE", "CREATE TABLE IF NOT EXISTS")
-        guarded = guarded.replace("CREATE INDEX", "CREATE INDEX IF NOT EXISTS")
-        database.executescript(f"BEGIN IMMEDIATE; {guarded} PRAGMA user_version = {version}; COMMIT;")
+    if _format_of(database, path, len(formats)) < len(formats):
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            # Another process may have done it while this one waited.
+            for statement in "".join(formats[_format_of(database, path, len(formats)) :]).split(";"):
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {len(formats)}")
     return database
+
+
+def _format_of(database: sqlite3.Connection, path: str, newest: int) -> int:
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > newest:
+        raise UserError(f"{path} has format {found}, which is newer than this release reads; upgrade culprit-mcp.")
+    return found
 
 
 class Timeline:
     """Writers hold the store's lock, and commit with `with timeline.database:`."""
 
     def __init__(self, path: str) -> None:
-        self.database = open_database(path, _SCHEMA, FORMAT)
+        self.database = open_database(path, _FORMATS)
 
     def add(self, snapshot: Snapshot, ref: str) -> None:
         row = (snapshot.number, snapshot.session, ref, json.dumps(snapshot._asdict()))
@@ -104,6 +128,9 @@ class Timeline:
         """Oldest first, without baselines."""
         found = self._snapshots("WHERE number > ?1 AND (?2 IS NULL OR session = ?2) ORDER BY number", after, session)
         return [snapshot for snapshot in found if snapshot.before]
+
+    def earliest(self) -> Snapshot | None:
+        return next(iter(self._snapshots("ORDER BY number LIMIT 1")), None)
 
     def sessions(self) -> list[Session]:
         """Most recently active first."""
@@ -146,4 +173,5 @@ class Timeline:
 
 
 def parse_snapshot(fields: dict[str, Any]) -> Snapshot:
-    return Snapshot(**fields)._replace(calls=tuple(fields["calls"]))
+    brought = fields.get("brought")
+    return Snapshot(**fields)._replace(calls=tuple(fields["calls"]), brought=tuple(brought) if brought else None)

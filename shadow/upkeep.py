@@ -34,7 +34,7 @@ def collect(store: Store, keep: int) -> list[str]:
             for session in dropped:
                 database.execute("DELETE FROM snapshots WHERE session = ? AND number < ?", (session, last.number))
                 database.execute("DELETE FROM sessions WHERE id = ?", (session,))
-                for table in ("turns", "open_calls", "commands"):
+                for table in ("turns", "open_calls", "sightings"):
                     database.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
             if last.session in dropped:
                 _keep_as_baseline(store)

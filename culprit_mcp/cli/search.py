@@ -17,6 +17,7 @@ from culprit_mcp.cli.terminal import (
     show,
     workspace_here,
 )
+from culprit_mcp.reports.calls import command_line
 from culprit_mcp.text import one_line
 
 if TYPE_CHECKING:
@@ -179,8 +180,8 @@ def _finish(workspace: "Workspace", result: "SearchResult", then_revert: bool, t
             show(f"\n{revert_card(reverted)}")
     if as_json:
         emit(result, card, as_json, card=card, **extra)
-    elif result.resumable or (result.culprit and not extra):
-        show(f"\nNext: {_next_command(result)}")
+    elif result.resumable or result.retry or (result.culprit and not extra):
+        show(f"\nNext: {_next_command(workspace, result)}")
     if code == 2:
         print(one_line(result.message, 2000), file=sys.stderr)
     raise typer.Exit(code)
@@ -194,9 +195,11 @@ def _revert_culprit(workspace: "Workspace", result: "SearchResult") -> "RevertRe
         return revert(workspace, result.culprit.reference, control, hunks_only=result.only_hunks_undo)
 
 
-def _next_command(result: "SearchResult") -> str:
+def _next_command(workspace: "Workspace", result: "SearchResult") -> str:
     if result.culprit:
         hunks = " --hunks" * result.only_hunks_undo
         return f"culprit-mcp revert {result.culprit.reference}{hunks}, or culprit-mcp fix-it {result.search}"
+    if result.retry:
+        return command_line(result.retry, "culprit-mcp", workspace.root)
     flags = {"cost": " --yes", "verdict": " --answer good|bad|skip"}
     return f"culprit-mcp resume {result.search}{flags[result.question.kind] if result.question else ''}"

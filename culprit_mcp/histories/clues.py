@@ -18,6 +18,10 @@ _PLACE = re.compile(r'([^\s"\'():]+\.\w+)(?:", line |:|\()(\d+)')
 _PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|png|jpe?g|gif|svg)$|(?:^|/)docs?/")
 
 
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
 def files_read(failures: list[Run]) -> set[str] | None:
     """None when access times told nothing, as on a noatime mount."""
     known = [run.read for run in failures if run.read is not None]
@@ -48,7 +52,7 @@ def weigh(
         if read is not None:
             relevant = [file for file in files if file.path in read]
             # A file can matter by being there, or by its mode, and one that is gone is never read.
-            unseen = [file for file in files if not _PROSE.search(file.path) and not _is_rewrite(file, exists_today)]
+            unseen = [file for file in files if not is_prose(file.path) and not _is_rewrite(file, exists_today)]
             if not relevant:
                 inert[node] = not unseen
                 weights[node] = _UNREAD_BUT_NEW_OR_GONE if unseen else _UNREAD

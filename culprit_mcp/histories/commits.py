@@ -6,7 +6,9 @@ from pathlib import Path
 
 import git
 
+from culprit_mcp.histories.checkout import Checkout
 from culprit_mcp.histories.history import History, Node
+from culprit_mcp.histories.objects import Objects
 from culprit_mcp.results import Change
 from shadow.errors import UserError
 from shadow.git import NO_HOOKS, scrubbed
@@ -18,6 +20,8 @@ MAX_COMMITS = 50_000
 
 class Repository:
     """GitPython's command layer: its object layer cannot read SHA-256 or reftable repositories."""
+
+    checkout: Checkout  # Once `lend_to` has been called.
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -35,6 +39,22 @@ class Repository:
     @property
     def is_shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+    @property
+    def head(self) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "HEAD") or None
+
+    @property
+    def branch(self) -> str | None:
+        """The full name of the branch that is checked out."""
+        return self.ask("symbolic-ref", "--quiet", "HEAD") or None
+
+    def has(self, commit: str) -> bool:
+        return bool(self.ask("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"))
+
+    def outside_sparse_checkout(self) -> list[str]:
+        entries = self.ask("ls-files", "-t", "-z").split("\0")
+        return [entry[2:] for entry in entries if entry.startswith("S ")]
 
     def resolve(self, revision: str) -> str:
         if commit := self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"):
@@ -57,9 +77,9 @@ class Repository:
             raise UserError(f"{good!r} and {bad!r} have no history in common; give --good an ancestor of --bad.")
         return fork, new
 
-    def object_folders(self) -> list[str]:
+    def _object_folders(self) -> list[str]:
         """Where the objects of the repository and of its submodules lie."""
-        common = Path(self.ask("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        common = Path(self.project.common_dir)
         folders = [common / "objects"]
         for modules in {common / "modules", Path(self.project.git_dir, "modules")}:
             for folder, inner, files in os.walk(modules):
@@ -68,18 +88,20 @@ class Repository:
                     inner[:] = {"modules"} & set(inner)
         return list(map(str, folders))
 
-    def lend_tags(self, folder: Path) -> None:
-        """Copy what `git describe` needs to where worktrees take it from."""
-        tags = self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-        (folder / "packed-refs").write_bytes(os.fsencode(tags + "\n" * bool(tags)))
+    def lend_to(self, objects: Objects) -> None:
+        """Let a scratch repository read the commits, and give its worktrees the names of tags and branches."""
+        objects.borrow(self._object_folders())
+        self.checkout = Checkout(objects, self.project.root)
+        refs = self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+        (objects.folder / "packed-refs").write_bytes(os.fsencode("".join(f"{line}\n" for line in refs.splitlines())))
         if self.is_shallow:
-            shutil.copy(self.ask("rev-parse", "--path-format=absolute", "--git-path", "shallow"), folder)
+            shutil.copy(f"{self.project.common_dir}/shallow", objects.folder)
 
     def node(self, commit: str) -> Node:
         tree, *parents = self.ask("log", "-1", "--format=%T %P", commit).split()
         if not parents:
             raise UserError(f"Commit {commit[:8]} has no parent here, so it has no change to undo; name another.")
-        return Node(commit, tree, (), parents[0])
+        return Node(commit, tree, (), parents[0], checkout=self.checkout)
 
     def describe(self, commit: str) -> Change:
         author, date, message = self.ask("log", "-1", "--format=%an%x00%aI%x00%B", commit).split("\0", 2)
@@ -88,23 +110,26 @@ class Repository:
 
 class CommitHistory(History):
     def __init__(self, repository: Repository, good: str, bad: str) -> None:
-        self.repository = repository
+        self.repository, checkout = repository, repository.checkout
         options = ["--topo-order", "--reverse", f"--max-count={MAX_COMMITS + 1}", "--format=%H %T %P"]
         rows = [line.split() for line in repository.ask("log", *options, bad, f"^{good}", "--").splitlines()]
         if len(rows) > MAX_COMMITS:
             raise UserError(f"More than {MAX_COMMITS:,} commits lie between the ends; give --good a later commit.")
-        if not rows:
+        if not rows and (good != bad or not repository.has(bad)):
             raise UserError(f"The commits up to {bad[:8]} are no longer in the repository; start a new search.")
         if any(len(row) == 2 for row in rows) and repository.is_shallow:
             raise UserError("This shallow clone lacks some commits between the ends; run `git fetch --unshallow`.")
         # A branch may have forked before the good end. Its fork is a state to compare with, and no suspect.
         inside = {row[0] for row in rows}
         forks = list(dict.fromkeys([good, *(parent for row in rows for parent in row[2:] if parent not in inside)]))
-        trees = repository.ask("rev-parse", *(f"{commit}^{{tree}}" for commit in forks)).split()
-        self.nodes = [Node(commit, tree, (), None) for commit, tree in zip(forks, trees, strict=True)]
+        trees = repository.ask("log", "--no-walk=unsorted", "--format=%T", *forks, "--").split()
+        self.nodes = [
+            Node(commit, tree, (), None, checkout=checkout) for commit, tree in zip(forks, trees, strict=True)
+        ]
         index = {commit: number for number, commit in enumerate([*forks, *(row[0] for row in rows)])}
         for commit, tree, *parents in rows:
-            self.nodes.append(Node(commit, tree, tuple(index[p] for p in parents), parents[0] if parents else None))
+            above = tuple(index[parent] for parent in parents)
+            self.nodes.append(Node(commit, tree, above, parents[0] if parents else None, checkout=checkout))
 
     def describe(self, node: int) -> Change:
         return self.repository.describe(self.nodes[node].commit)

@@ -1,13 +1,11 @@
-"""The recorded edits of a work tree, as a history."""
+"""Finds recorded edits, sessions and ranges by the names that users give them."""
 
 import re
 from datetime import UTC, datetime
 
-from culprit_mcp.histories.history import History, Node
+from culprit_mcp.histories.history import Node
 from culprit_mcp.results import Change
-from shadow import calls
 from shadow.errors import UserError
-from shadow.redact import redact
 from shadow.timeline import Session, Snapshot, Timeline
 
 
@@ -64,49 +62,24 @@ def first_snapshot(timeline: Timeline, session_name: str | None, start: str | No
     raise UserError(f"Session {session.id} has no turn {number}; `culprit-mcp log` shows each edit's turn.")
 
 
-class EditHistory(History):
-    def __init__(self, timeline: Timeline, first: int, last: int) -> None:
-        self.timeline, self.last = timeline, last
-        edits = [edit for edit in timeline.edits(after=first) if edit.number <= last]
-        if not edits or edits[-1].number != last:
-            today = timeline.snapshot(last)
-            if not today or edits:
-                raise UserError("The edits of this search have been dropped by gc; start a new search.")
-            self.snapshots, self.nodes = [today], [Node(today.commit, today.tree, (), None)]
-            return
-        self.snapshots, self.nodes = [], []
-        for edit in edits:
-            assert edit.before
-            if not self.snapshots or self.snapshots[-1].number != edit.number - 1:
-                # The start of the range, or the net effect of edits that gc dropped with their session.
-                before = self.nodes[-1].commit if self.nodes else None
-                known = timeline.snapshot(edit.number - 1)
-                tree = known.tree if known else f"{edit.before}^{{tree}}"
-                self._append(Snapshot(edit.number - 1, edit.before, tree, before, edit.session, edit.time, [], [], []))
-            self._append(edit)
-
-    def describe(self, node: int) -> Change:
-        return describe_edit(self.snapshots[node], self.last)
-
-    def label(self, node: int) -> str:
-        return f"edit {self.snapshots[node].number}" if node else f"snapshot {self.snapshots[0].number}"
-
-    def further_back(self) -> str:
-        start = self.snapshots[0].number
-        earlier = [session.id for session in self.timeline.sessions() if session.start < start]
-        sessions = " or ".join(f"--session {session}" for session in earlier[:3])
-        commits = "search the commits with --good REV, naming a commit at which it passed"
-        return (
-            f"Start earlier with {sessions}, or {commits}."
-            if earlier
-            else f"No earlier edits are recorded, so {commits}."
-        )
-
-    def last_seen_passing(self, command: str) -> int | None:
-        seen = (entry.passed_at for entry in calls.commands(self.timeline, command=redact(command)))
-        passes = {number for number in seen if number is not None and number < self.last}
-        return max((node for node, snapshot in enumerate(self.snapshots) if snapshot.number in passes), default=None)
-
-    def _append(self, snapshot: Snapshot) -> None:
-        self.nodes.append(edit_node(snapshot, (len(self.nodes) - 1,) if self.nodes else ()))
-        self.snapshots.append(snapshot)
+def snapshots_between(timeline: Timeline, first: int, last: int) -> list[Snapshot]:
+    """The snapshot at which the range begins, and the edits that lead from there to `last`."""
+    edits = [edit for edit in timeline.edits(after=first) if edit.number <= last]
+    if not edits or edits[-1].number != last:
+        today = timeline.snapshot(last)
+        if not today or edits:
+            raise UserError("The edits of this search have been dropped by gc; start a new search.")
+        return [today]
+    found: list[Snapshot] = []
+    for edit in edits:
+        assert edit.before
+        if not found or found[-1].number != edit.number - 1:
+            # The start of the range, or the net effect of edits that gc dropped with their session.
+            before = found[-1].commit if found else None
+            known = timeline.snapshot(edit.number - 1)
+            tree = known.tree if known else f"{edit.before}^{{tree}}"
+            stand_in = Snapshot(edit.number - 1, edit.before, tree, before, edit.session, edit.time, [], [], [])
+            head = edit.brought[0] if edit.brought else edit.head
+            found.append(stand_in._replace(time=known.time, head=known.head) if known else stand_in._replace(head=head))
+        found.append(edit)
+    return found

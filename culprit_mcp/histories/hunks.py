@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import groupby
 
 from culprit_mcp.histories.objects import Entry, FileChange, Objects
 
@@ -20,6 +21,11 @@ class Hunk:
     def lines(self, sign: str) -> list[str]:
         body = self.text.partition("\n@@")[2] if self.spans is None else self.text
         return [line[1:] for line in body.split("\n")[1:] if line.startswith(sign)]
+
+    def swapped_words(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The words and signs that went, and those that came."""
+        old, new = (frozenset(re.findall(r"\w+|[^\w\s]", "\n".join(self.lines(sign)))) for sign in "-+")
+        return old - new, new - old
 
 
 def hunks_of(objects: Objects, old: str, new: str) -> list[Hunk]:
@@ -43,6 +49,34 @@ def hunks_of(objects: Objects, old: str, new: str) -> list[Hunk]:
     return found
 
 
+def with_pieces(hunks: list[Hunk]) -> list[Hunk]:
+    """A change's hunks, and after them the pieces of each. Results name them by their place in this list."""
+    return [*hunks, *(piece for hunk in hunks for piece in pieces_of(hunk))]
+
+
+def pieces_of(hunk: Hunk) -> list[Hunk]:
+    """The hunk's changes one by one, since a fault often lies within three lines of something that is needed."""
+    if not hunk.spans:
+        return []
+    old_at, new_at = hunk.spans[0].start, hunk.spans[1].start
+    lines = [line for line in hunk.text.split("\n")[1:] if line.startswith((" ", "-", "+"))]
+    pieces = []
+    for is_context, run in groupby(lines, lambda line: line.startswith(" ")):
+        block = list(run)
+        if is_context:
+            old_at, new_at = old_at + len(block), new_at + len(block)
+            continue
+        removed, added = ([line for line in block if line.startswith(sign)] for sign in "-+")
+        # As many lines came as went, so each was most likely edited in place.
+        pairs = [([old], [new]) for old, new in zip(removed, added, strict=False)]
+        for olds, news in pairs if len(removed) == len(added) else [(removed, added)]:
+            spans = range(old_at, old_at + len(olds)), range(new_at, new_at + len(news))
+            header = f"@@ -{_numbered(spans[0])} +{_numbered(spans[1])} @@"
+            pieces.append(Hunk(hunk.file, "".join(f"{line}\n" for line in (header, *olds, *news)), spans))
+            old_at, new_at = spans[0].stop, spans[1].stop
+    return pieces if len(pieces) > 1 else []
+
+
 def reversal(objects: Objects, hunks: Collection[Hunk]) -> list[FileChange]:
     """For each file, a change that consists of just these hunks and that ends where the real one did."""
     changes = []
@@ -56,6 +90,10 @@ def reversal(objects: Objects, hunks: Collection[Hunk]) -> list[FileChange]:
             lines[after.start : after.stop] = old[before.start : before.stop]
         changes.append(file._replace(old=Entry(file.old.mode, objects.write(b"".join(lines)))))
     return changes
+
+
+def _numbered(span: range) -> str:
+    return f"{span.start + 1 if span else span.start},{len(span)}"
 
 
 def _span(start: bytes, count: bytes | None) -> range:

@@ -38,8 +38,13 @@ class Objects:
         self.git = PrivateGit(str(folder / "git"), str(folder))
         self.git.create(object_format)
         self.store = folder / "git/objects"
-        lend(self.store, borrowed)
+        self._borrowed: list[str] = []
+        self.borrow(borrowed)
         self.empty_tree = self.git.line("mktree")
+
+    def borrow(self, folders: Iterable[str]) -> None:
+        self._borrowed += folders
+        lend(self.store, self._borrowed)
 
     def read(self, oid: str) -> bytes:
         return self.git("cat-file", "blob", oid)
@@ -63,15 +68,21 @@ class Objects:
             return {path: entry for path, entry in found.items() if is_within(path, roots)}
         return found
 
+    def tree_of(self, name: str) -> str:
+        return self.git.line("rev-parse", f"{name}^{{tree}}")
+
     def from_disk(self, root: str, paths: Iterable[str]) -> dict[str, Entry]:
-        found = {}
+        found, modes = {}, {}
         for path in paths:
             file = Path(root, path)
             if file.is_symlink():
                 found[path] = Entry(LINK, self.write(os.fsencode(file.readlink())))
             elif file.is_file():
-                mode = EXECUTABLE if file.stat().st_mode & stat.S_IXUSR else FILE
-                found[path] = Entry(mode, self.write(file.read_bytes()))
+                modes[path] = EXECUTABLE if file.stat().st_mode & stat.S_IXUSR else FILE
+        if modes:
+            asked = b"".join(_quoted(Path(root, path).absolute()) + b"\n" for path in modes)
+            oids = self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=asked).decode().split()
+            found |= {path: Entry(mode, oid) for (path, mode), oid in zip(modes.items(), oids, strict=True)}
         return found
 
     def overlay(self, tree: str, overlay: Overlay) -> str:
@@ -93,6 +104,8 @@ class Objects:
 
     def changes_of_many(self, pairs: list[tuple[str, str]]) -> list[list[FileChange]]:
         """For each pair of commits (old, new), from one git process. Renames are not detected."""
+        if not pairs:
+            return []
         asked = "".join(f"{new} {old}\n" for old, new in pairs).encode()
         return _parse_raw(split(self.git("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", stdin=asked)))[1:]
 
@@ -104,12 +117,16 @@ class Objects:
 
 
 def lend(store: Path, borrowed: Iterable[str | Path]) -> None:
-    """Let the object folder `store` read from others. Quoted, since a path may hold a line break."""
+    """Let the object folder `store` read from others."""
     (store / "info").mkdir(parents=True, exist_ok=True)
-    quoted = (
-        os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n") for path in borrowed
-    )
-    (store / "info/alternates").write_bytes(b"".join(b'"' + path + b'"\n' for path in quoted))
+    # Libraries other than git cannot read a quoted path, so only one with a line break is quoted.
+    lines = (_quoted(path) if "\n" in str(path) else os.fsencode(path) for path in borrowed)
+    (store / "info/alternates").write_bytes(b"".join(line + b"\n" for line in lines))
+
+
+def _quoted(path: str | Path) -> bytes:
+    escaped = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+    return b'"' + escaped + b'"'
 
 
 def is_within(path: str, roots: set[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from culprit_mcp.histories.history import Node
+from culprit_mcp.histories.history import Node, fetch_commits
 from culprit_mcp.histories.objects import FileChange, Objects
 from culprit_mcp.search.graph import Graph, Mask
 
@@ -79,10 +79,11 @@ class Overlaps:
 
 def _changed_lines(objects: Objects, nodes: list[Node]) -> list[Lines]:
     # A root commit that was merged in is compared with itself.
-    asked = "".join(f"{node.commit} {node.before or node.commit}\n" for node in nodes).encode()
+    asked = "".join(f"{node.end} {node.before or node.end}\n" for node in nodes).encode()
+    fetch_commits(nodes, contents=True)
     found: list[Lines] = []
     output = objects.git("diff-tree", "--stdin", "--always", "-r", "-p", "-U0", stdin=asked)
-    commits = {node.commit.encode() for node in nodes}
+    commits = {node.end.encode() for node in nodes}
     file, in_hunk = b"", False
     for line in output.split(b"\n"):
         if line in commits:

@@ -1,22 +1,24 @@
 """A history as the search sees it: trees to run, with files pinned or carried back and changes undone."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from culprit_mcp.histories import clues
-from culprit_mcp.histories.history import History, tree_before
-from culprit_mcp.histories.hunks import Hunk, hunks_of, reversal
-from culprit_mcp.histories.objects import SUBMODULE, Entry, FileChange, Objects, is_within
+from culprit_mcp.histories.checkout import with_submodules
+from culprit_mcp.histories.history import History, fetch_commits, tree_after, tree_before
+from culprit_mcp.histories.hunks import Hunk, hunks_of, pieces_of, reversal, with_pieces
+from culprit_mcp.histories.objects import Entry, FileChange, Objects, is_within
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
 from culprit_mcp.histories.undo import undo
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Clues, Part
-from shadow.errors import GitError
 
 _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves out.
 
@@ -25,12 +27,12 @@ _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves ou
 class Shape:
     """How the check wants its states."""
 
-    command: str = ""
     named: tuple[str, ...] = ()  # Paths that the command names.
     pinned_roots: frozenset[str] = frozenset()  # Below these, every state has `pinned` and nothing else.
     pinned: dict[str, Entry] = field(default_factory=dict)
     file: str | None = None  # Only changes to this path are suspects,
     file_alone: bool = False  # and nothing else of a tree matters.
+    seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
     late_test: tuple[int, frozenset[str]] | None = None  # States without this node get these files from it.
 
 
@@ -41,23 +43,34 @@ class GitSpace:
         self.set_aside = 0  # How many changes the evidence made unlikely.
         self._trees: dict[tuple[int, frozenset[Part]], str | None] = {}
         self._undone: dict[tuple[str, frozenset[Part]], str | None] = {}
-        self._commits = {node.tree: node.commit for node in self.nodes}
+        self._states: dict[int, str | None] = {}
         self._hunks: dict[int, list[Hunk]] = {}
+        self._pieces: dict[Part, list[Part]] = {}
         self._inert = np.zeros(self.graph.size, dtype=bool)
 
     @cached_property
     def changes(self) -> list[list[FileChange]]:
         """Each node's changed files, without those that do not count."""
         inside = [node for node in self.nodes if node.before]
-        found = iter(self.objects.changes_of_many([(node.before or "", node.commit) for node in inside]))
-        return [
-            [file for file in next(found) if file.path not in node.revealed + node.hidden] if node.before else []
-            for node in self.nodes
-        ]
+        fetch_commits(inside, contents=False)
+        found = iter(self.objects.changes_of_many([(node.before or "", node.end) for node in inside]))
+        return [[file for file in next(found) if node.changes(file.path)] if node.before else [] for node in self.nodes]
 
     @cached_property
     def changed_paths(self) -> set[str]:
         return {file.path for files in self.changes for file in files}
+
+    @property
+    def today(self) -> str:
+        """The last state, before anything is pinned in it."""
+        today = self.state(self.graph.today)
+        assert today
+        return today
+
+    def state(self, node: int) -> str | None:
+        if node not in self._states:
+            self._states[node] = self.nodes[node].state()
+        return self._states[node]
 
     def identity(self, node: int) -> str:
         return self._file_versions[node] if self.shape.file_alone else self.nodes[node].tree
@@ -65,23 +78,22 @@ class GitSpace:
     def tree(self, node: int, without: Collection[Part] = ()) -> str | None:
         parts = frozenset(part for part in without if self.graph.contains(node, part.node))
         if (node, parts) not in self._trees:
-            tree = self.undone(self.nodes[node].tree, parts)
+            state = self.state(node)
+            tree = state and self.undone(state, parts)
             self._trees[node, parts] = tree and self.shaped(self._with_carried(node, tree))
         return self._trees[node, parts]
 
-    def commit_of(self, tree: str) -> str:
-        """A made-up tree gets a commit on top of the one that it came from, so that `git describe` still works."""
-        if tree not in self._commits:
-            origin = next((node for (node, _), made in self._trees.items() if made == tree), self.graph.today)
-            self._commits[tree] = self.objects.commit(tree, self.nodes[origin].commit)
-        return self._commits[tree]
+    def node_of(self, tree: str) -> int:
+        """The node from which a tree was made. One that was made elsewhere, as a repair is, belongs to today."""
+        origins = (node for (node, _), made in self._trees.items() if made == tree)
+        return max(origins, default=self.graph.today)
 
     def undone(self, tree: str, parts: Collection[Part]) -> str | None:
         """`tree` without `parts`, which are taken out newest first."""
         for node in sorted({part.node for part in parts}, reverse=True):
             own = frozenset(part for part in parts if part.node == node)
             if (tree, own) not in self._undone:
-                result = undo(self.objects, self.files_of(own), self.nodes[node].tree, tree)
+                result = undo(self.objects, self.files_of(own), tree_after(self.nodes[node]), tree)
                 self._undone[tree, own] = None if result.conflicts else self.objects.overlay(tree, result.overlay)
             if (next_tree := self._undone[tree, own]) is None:
                 return None
@@ -95,29 +107,46 @@ class GitSpace:
         present = objects.entries(tree, shape.pinned_roots)
         if present != shape.pinned:
             tree = objects.overlay(tree, dict.fromkeys(present) | shape.pinned)
-        tree = self._with_submodules(tree) if self._has_submodules else tree
+        tree = with_submodules(objects, tree) if self._has_submodules else tree
         return objects.git.line("rev-parse", tree) if tree.endswith("}") else tree
 
     def files_of(self, parts: Collection[Part]) -> list[FileChange]:
         """The file changes that make up these parts of one node."""
-        hunks = self.all_hunks(next(iter(parts)).node)
         if any(part.hunk is None for part in parts):
+            hunks = self.all_hunks(next(iter(parts)).node)
             return list(dict.fromkeys(hunk.file for hunk in hunks if self._counts(hunk.file.path)))
         return reversal(self.objects, [self.hunk(part) for part in parts])
 
     def all_hunks(self, node: int) -> list[Hunk]:
         if node not in self._hunks:
-            state = self.nodes[node]
-            self._hunks[node] = (
-                hunks_of(self.objects, tree_before(self.objects, state), state.tree) if state.before else []
-            )
+            change, hunks = self.nodes[node], []
+            if change.before:
+                hunks = hunks_of(self.objects, tree_before(self.objects, change), tree_after(change))
+            self._hunks[node], places = with_pieces(hunks), count(len(hunks))
+            for index, hunk in enumerate(hunks):
+                self._pieces[Part(node, index)] = [Part(node, next(places)) for _ in pieces_of(hunk)]
         return self._hunks[node]
 
     def hunk(self, part: Part) -> Hunk:
         return self.all_hunks(part.node)[part.hunk or 0]
 
     def hunks(self, node: int) -> list[Part]:
-        return [Part(node, index) for index, hunk in enumerate(self.all_hunks(node)) if self._counts(hunk.file.path)]
+        parts = (Part(node, index) for index, hunk in enumerate(self.all_hunks(node)) if self._counts(hunk.file.path))
+        return [part for part in parts if part in self._pieces]
+
+    def pieces(self, part: Part) -> list[Part]:
+        self.all_hunks(part.node)
+        return self._pieces.get(part, [])
+
+    def repeated(self, parts: Collection[Part]) -> set[Part]:
+        swaps = {part: self.hunk(part).swapped_words() for part in parts}
+        counts = Counter(swaps.values())
+        return {part for part, swap in swaps.items() if counts[swap] > 1}
+
+    def can_undo(self, node: int, part: Part) -> bool:
+        if not (state := self.state(node)):
+            return False
+        return not undo(self.objects, self.files_of([part]), tree_after(self.nodes[part.node]), state).conflicts
 
     def is_test(self, path: str) -> bool:
         return is_test_path(path) or (path in self.shape.named and is_named_like_a_check(path))
@@ -129,10 +158,10 @@ class GitSpace:
         changes = [[file for file in files if self._counts(file.path)] for files in self.changes]
         places = {place for place in clues.named_places(failures, self.changed_paths) if not self.is_test(place[0])}
         read = clues.files_read(failures)
-        today = self.objects.entries(self.nodes[-1].tree, self.changed_paths) if read is not None or places else {}
+        today = self.objects.entries(self.today, self.changed_paths) if read is not None or places else {}
         weights, inert = clues.weigh(changes, read, {path for path, _ in places}, today.__contains__)
         weights[self._writers_of(places, today)] *= clues.NAMED_LINE
-        if passed := self.history.last_seen_passing(self.shape.command):
+        if passed := self.shape.seen_passing:
             weights[self.graph.ancestors(passed)] *= clues.BEFORE_A_SEEN_PASS
         weights *= [bool(files) for files in changes]
         if self.shape.late_test:
@@ -143,7 +172,7 @@ class GitSpace:
             weights[outside] *= _OUTSIDE_THE_FILE * weights[~outside].sum() / max(weights[outside].sum(), 1e-9)
             inert |= outside
         self._inert = inert | (weights == 0)
-        return Clues(weights, inert)
+        return Clues(weights, inert, self.shape.seen_passing)
 
     def rewriters(self, node: int) -> list[int]:
         return self._overlaps.rewriters(node)
@@ -164,13 +193,14 @@ class GitSpace:
     def carried(self) -> list[tuple[int, str, Entry]]:
         """Files that earlier states get too, as they first were: the command's own, and ones that were only hidden."""
         found: list[tuple[int, str, Entry]] = []
-        today = self.objects.entries(self.nodes[-1].tree, self.shape.named) if self.shape.named else {}
+        today = self.objects.entries(self.today, self.shape.named)
         named = {path for path in today if path in self.shape.named}
         for index, node in enumerate(self.nodes):
-            found += [(index, *item) for item in self.objects.entries(node.tree, node.revealed).items()]
-            added = {file.path: file.new for file in self.changes[index] if file.new and not file.old}
-            if named & added.keys():  # Helpers and data that came with a test come back with it.
-                found += [(index, path, entry) for path, entry in added.items() if path in named or is_test_path(path)]
+            found += [(index, *item) for item in self.objects.entries(node.end, node.revealed).items()]
+            added = {file.path for file in self.changes[index] if file.new and not file.old}
+            if named & added:  # Helpers and data that came with a test come back with it.
+                paths = [path for path in added if path in named or is_test_path(path)]
+                found += [(index, *item) for item in self.objects.entries(tree_after(node), paths).items()]
         return found
 
     def _with_carried(self, node: int, tree: str) -> str:
@@ -179,24 +209,12 @@ class GitSpace:
         for path in self.objects.entries(tree, overlay):
             overlay.pop(path, None)
         if self.shape.late_test and not self.graph.contains(node, self.shape.late_test[0]):
-            overlay |= self.objects.entries(self.nodes[self.shape.late_test[0]].tree, self.shape.late_test[1])
+            overlay |= self.objects.entries(tree_after(self.nodes[self.shape.late_test[0]]), self.shape.late_test[1])
         return self.objects.overlay(tree, overlay)
 
     @cached_property
     def _has_submodules(self) -> bool:
-        return any(self.objects.entries(node.tree, [".gitmodules"]) for node in (self.nodes[0], self.nodes[-1]))
-
-    def _with_submodules(self, tree: str) -> str:
-        """A commit names its submodules' commits. A run needs their files."""
-        overlay: dict[str, Entry | None] = {}
-        for path, entry in self.objects.entries(tree).items():
-            if entry.mode == SUBMODULE:
-                try:
-                    inner = self.objects.entries(self._with_submodules(entry.oid))
-                except GitError:  # Not fetched, so it stays empty, as in the user's checkout.
-                    continue
-                overlay |= {path: None} | {f"{path}/{name}": file for name, file in inner.items()}
-        return self.objects.overlay(tree, overlay)
+        return any(self.objects.entries(tree, [".gitmodules"]) for tree in (self.state(0), self.today) if tree)
 
     @cached_property
     def _file_versions(self) -> list[str]:
@@ -204,7 +222,8 @@ class GitSpace:
         for node, files in zip(self.nodes, self.changes, strict=True):
             changed = [file.new for file in files if file.path == self.shape.file]
             if changed or not node.parents:
-                versions.append(str(changed or list(self.objects.entries(node.tree, [self.shape.file or ""]).values())))
+                state = node.tree if changed else node.state() or node.tree
+                versions.append(str(changed or list(self.objects.entries(state, [self.shape.file or ""]).values())))
             else:
                 versions.append(versions[node.parents[0]])
         return versions

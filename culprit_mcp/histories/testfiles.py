@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
-from posixpath import join, normpath
+from posixpath import expanduser, join, normpath
 
 from culprit_mcp.histories.hunks import Hunk
 
@@ -11,6 +11,7 @@ _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata|e2e)/"
     r"|(?:^|/)(?:tests?|conftest|test[_-][^/]*|[^/]*[_.-](?:test|spec)s?|[^/]*[a-z0-9]Tests?)\.\w+$"
 )
+_LONGEST_PATH = 1024
 _SAYS_NOTHING = re.compile(r"\s*(?:$|#|//|/?\*|import\b|from \S+ import\b|pass\s*$|\.\.\.\s*$|[\])}]+[;,]?\s*$)")
 
 
@@ -50,6 +51,19 @@ def named_paths(command: str, folder: str, root: str) -> list[str]:
                     if word.replace(".", "").isidentifier()
                 ),
             ]
+        previous = word
+    return found
+
+
+def places_named(command: str, folder: str) -> list[str]:
+    """Every word of `command` as an absolute path, were it one. `folder` is absolute too."""
+    found, previous = [], ""
+    for word in words_of(command):
+        path = normpath(join(folder, expanduser(re.sub(r"^-[A-Z](?=.)", "", word.rpartition("=")[2]))))
+        if previous == "cd":
+            folder = path
+        if "\0" not in path and len(path) < _LONGEST_PATH:
+            found.append(path)
         previous = word
     return found
 

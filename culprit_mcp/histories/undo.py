@@ -34,7 +34,7 @@ def undo(objects: Objects, files: list[FileChange], after: str, current: str) ->
         home = file.old_path if file.old_path != file.path else path
         if home != path and not present:  # A rename, whose file is gone or already back.
             path, present = home, now.get(home)
-        result = _merge(objects, file, path, present)
+        result = undo_in_file(objects, file, path, present)
         if isinstance(result, Conflict):
             undone.conflicts.append(result)
         elif home != path and now.get(home, result) != result and not any(other.path == home for other in files):
@@ -47,7 +47,8 @@ def undo(objects: Objects, files: list[FileChange], after: str, current: str) ->
     return undone
 
 
-def _merge(objects: Objects, file: FileChange, path: str, present: Entry | None) -> Entry | Conflict | None:
+def undo_in_file(objects: Objects, file: FileChange, path: str, present: Entry | None) -> Entry | Conflict | None:
+    """`present`, which now lies at `path`, without that change. None means no file."""
     old, new = file.old, file.new
     if present in (old, new):
         return old

@@ -6,8 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from culprit_mcp.hosts.settings_file import Record
-from culprit_mcp.hosts.wiring import configured_folder
-from shadow.project import Project
+from shadow.project import Project, user_receipt
 
 
 class Installed(BaseModel):
@@ -26,7 +25,7 @@ class Receipt(BaseModel):
 def receipt_path(project: Project | None) -> Path:
     if project:
         return Path(project.state_dir, "installed.json")
-    return configured_folder("XDG_STATE_HOME", ".local/state") / "culprit-mcp/installed.json"
+    return Path(user_receipt())
 
 
 def read_receipt(project: Project | None) -> Receipt:

@@ -9,16 +9,18 @@ from typing import Any
 import anyio
 
 from culprit_mcp.checks.check import Check
+from culprit_mcp.operations.attempts import Attempt
+from culprit_mcp.operations.opening import Opening
 from culprit_mcp.operations.planning import plan_search
 from culprit_mcp.operations.reuse import Reuse
-from culprit_mcp.operations.summary import Attempt, summarise
+from culprit_mcp.operations.summary import summarise
 from culprit_mcp.operations.workbench import Workbench, open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.results import Progress, Question, SearchResult
 from culprit_mcp.running.crowding import Crowded, CrowdingWatch
 from culprit_mcp.running.driver import Account, Driver, Runner
 from culprit_mcp.running.ledger import SearchPlan
-from culprit_mcp.running.stops import Budget, NeedsAnswer, Stop
+from culprit_mcp.running.stops import Budget, Mismatch, NeedsAnswer, Stop
 from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Job, Outcome, Run
@@ -51,6 +53,8 @@ def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> Sear
         notes = []
         if plan.scope not in (None, workbench.scope):
             notes.append("The environment has changed since this search stopped, so its earlier runs were not used.")
+        if not plan.widens:
+            workbench.require_changed_file()
         plan.scope = workbench.scope
         ledger.save_plan(plan)
         ledger.save_result(plan.id, None)
@@ -66,6 +70,8 @@ def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> Sear
 
 
 class _Searcher:
+    attempt: Attempt  # The latest.
+
     def __init__(self, workbench: Workbench, control: Control) -> None:
         self.workbench, self.control, self.plan = workbench, control, workbench.plan
         self.ledger = workbench.workspace.ledger
@@ -82,21 +88,34 @@ class _Searcher:
 
     async def search(self) -> SearchResult:
         async with self.workbench.runner() as runner:
+            opening = Opening(self.workbench, lambda: self._new_attempt(runner))
             while True:
-                attempt = self._attempt(runner)
                 try:
-                    self._confirm_cost(attempt)
-                    await attempt.driver.follow(attempt.search.run())
-                    if await self.reuse.holds(attempt):
+                    if await self._answer_holds(opening, runner):
                         break
                 except Crowded:
                     self.ledger.note(self.plan.id, "crowded", True)
                 except Stop as stop:
-                    attempt.stop = stop
+                    self.attempt.stop = stop
+                    # Whoever resumes after a mismatch has read why it stopped.
+                    self.plan.is_held &= not isinstance(stop, Mismatch)
                     break
-        return summarise(self.workbench, attempt, time.monotonic() - self.budget.started)
+        self.ledger.save_plan(self.plan)
+        return summarise(self.workbench, self.attempt, time.monotonic() - self.budget.started)
 
-    def _attempt(self, runner: Runner) -> Attempt:
+    async def _answer_holds(self, opening: Opening, runner: Runner) -> bool:
+        """One attempt, to its end. If its answer does not hold, the plan or the reuse has changed for the next."""
+        if not self.plan.is_opened:
+            await opening.settle()
+        self.workbench.require_changed_file()
+        attempt = self._new_attempt(runner)
+        self._confirm_cost(attempt)
+        await attempt.driver.follow(attempt.search.run())
+        if not await self.reuse.holds(attempt):
+            return False
+        return not (self.plan.readings and await opening.revise(attempt))
+
+    def _new_attempt(self, runner: Runner) -> Attempt:
         """A fresh engine. Replaying it against the ledger brings it to where the last one stopped."""
         workbench, request = self.workbench, self.plan.request
         workers = 1 if self.ledger.notes(self.plan.id, "crowded") else workbench.workers
@@ -104,6 +123,8 @@ class _Searcher:
         async def run_or_ask(job: Job, repeat: int) -> Run:
             return self._ask(attempt, job.tree) if job.task == ASK else await runner(job, repeat)
 
+        self.plan.scope = workbench.scope
+        self.ledger.save_plan(self.plan)
         stored = self.reuse.stored_runs()
         driver = Driver(
             run_or_ask, Account(self.ledger, self.plan.id, "search", workbench.scope), self.budget, stored, workers
@@ -111,7 +132,8 @@ class _Searcher:
         policy = Policy(request.confidence, request.runs, request.deterministic, workers)
         judge = _judge(workbench.check, driver.evidence, policy, workbench.old, workbench.today)
         trail = Trail(stored={run.job.tree for run in stored if not run.own})
-        attempt = Attempt(Search(workbench.space, judge, trail), driver)
+        trail.names |= {workbench.old: (0, ()), workbench.today: (workbench.space.graph.today, ())}
+        attempt = self.attempt = Attempt(Search(workbench.space, judge, trail), driver)
         judge.say = lambda tree, text: self._say(attempt, tree, text)
         driver.on_change = lambda: self._report(attempt)
         driver.after_batch = CrowdingWatch(driver) if workers > 1 else None

@@ -47,7 +47,7 @@ def fix(
     async def repair() -> Verification:
         async with open_verifier(workbench, result, control, replay=replay) as verifier:
             return await _Loop(
-                verifier, today or workbench.history.nodes[-1].tree, agent or "", recorded if replay else None
+                verifier, today or workbench.space.today, agent or "", recorded if replay else None
             ).run()
 
     with open_workbench(workspace, plan) as workbench:
@@ -128,7 +128,7 @@ class _Loop:
         command = self.agent.replace("{brief}", '"$CULPRIT_BRIEF"')
         order = Order(
             tree,
-            workbench.space.commit_of(tree),
+            workbench.commit_of(tree),
             f'exec <"$CULPRIT_BRIEF"\n{command}',
             ".",
             _AGENT_TIMEOUT,

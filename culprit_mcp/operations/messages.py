@@ -1,14 +1,12 @@
 """The sentences of a search's result."""
 
-import re
-from datetime import datetime
-
+from culprit_mcp.operations.ranges import COMMITS_BACK
 from culprit_mcp.operations.workbench import Workbench
 from culprit_mcp.results import SearchResult
-from culprit_mcp.running.stops import Stop
+from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judge import Judge
-from culprit_mcp.text import counted, listed, one_line, percent
+from culprit_mcp.text import counted, inline_code, listed, one_line, percent
 from shadow.gaps import read_gaps
 
 
@@ -16,9 +14,12 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
     suspects = listed([suspect.name for suspect in result.suspects])
     if result.culprit:
         also = f"; {listed([other.name for other in result.others])} must be undone too" if result.others else ""
-        return f"The culprit is {result.culprit.name} ({percent(result.confidence)} confidence){also}."
+        came = f", which came with edit {result.culprit.came_with}" if result.culprit.came_with else ""
+        return f"The culprit is {result.culprit.name}{came} ({percent(result.confidence)} confidence){also}."
     if result.question:
         return result.question.text
+    if isinstance(stop, Mismatch):
+        return str(stop)
     if stop:
         return f"The search stopped because {stop}; resume it to go on." + f" Still suspect: {suspects}." * (
             result.status != "error" and bool(suspects)
@@ -49,13 +50,11 @@ def _never_passed(result: SearchResult, workbench: Workbench, judge: Judge) -> s
         if len(tried) > 1
         else "It does not pass, and nothing has changed since the range began."
     ]
-    if all(run.kind == "timeout" for run in judge.evidence.on(judge.today)):
-        said.append("It times out, so try a longer --timeout.")
     if tried[0].verdict == "untestable" and (first := next((state for state in tried if state.failed), None)):
         said.append(f"Today's failure was first seen at {first.name}; before that it failed in another way.")
     if added := [node for node, path, _ in workbench.space.carried if path in workbench.space.shape.named]:
         said.append(f"The file that it runs came with {workbench.history.label(added[0])}.")
-    return " ".join([*said, workbench.history.further_back()])
+    return " ".join(said)
 
 
 def _error(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
@@ -71,7 +70,7 @@ def _error(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
     )
     run = next(run for run in judge.evidence.on(end) if run.outcome != "pass")
     where = "today's state" if end == judge.today else "the good end"
-    last_line = one_line(run.output.strip().rpartition("\n")[2], 200)
+    last_line = inline_code(one_line(run.output.strip().rpartition("\n")[2], 200))
     if run.signature == "set-up":
         return f"The set-up failed on {where} ({last_line}); correct --setup, or choose other ends."
     if not run.unrunnable:
@@ -111,7 +110,9 @@ def proof(result: SearchResult, workbench: Workbench, found: Findings) -> str:
 
 def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[str]:
     plan, ledger = workbench.plan, workbench.workspace.ledger
-    said = [note for note in ledger.notes(plan.id, "stale") if note]
+    said = [*plan.notes, *(note for note in ledger.notes(plan.id, "stale") if note)]
+    if found.suspects_cure_together:
+        said.append("The check passes today with all of the suspects undone, and with no fewer.")
     if result.exposed_by:
         said.append(f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states.")
     if result.culprit and result.culprit_is_a_test:
@@ -129,34 +130,17 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
         said.append(f"What the check reads, and where it was seen to pass, set {changes} aside.")
     if ledger.notes(plan.id, "crowded"):
         said.append("The check fails when it runs beside itself, so the search fell back to one worker.")
-    if result.status == "no_regression" and re.search(
-        r"[^|]\| *(?:tail|head|tee|grep|cat)\b", plan.request.command or ""
-    ):
-        said.append("A pipeline exits with its last program's code; drop the pipe if that hides the failure.")
-    if result.status in ("never_passed", "error") and result.kind != "prompt":
-        said += _withheld(workbench)
-    if plan.edits:
-        since = workbench.history.describe(0).time or ""
-        said += _gaps(workbench.workspace.store.folder, since)
+    if plan.reached and not result.culprit:
+        said.append(
+            f"The search looked back as far as {plan.reached}. It goes at most {COMMITS_BACK[-1]} commits back."
+        )
+    if plan.edits and (start := workbench.history.snapshot(0) or workbench.workspace.store.timeline.earliest()):
+        said += _gaps(workbench.workspace.store.folder, start.time)
     return said
 
 
-def _gaps(state_dir: str, since: str) -> list[str]:
-    gaps = read_gaps(state_dir, datetime.fromisoformat(since).timestamp() - 60)
+def _gaps(state_dir: str, since: float) -> list[str]:
+    gaps = read_gaps(state_dir, since - 60)
     if not gaps:
         return []
     return [f"There is a gap in the recording, so one edit may hold several changes: {one_line(gaps[-1].reason)}"]
-
-
-def _withheld(workbench: Workbench) -> list[str]:
-    if workbench.request.scheduler:
-        return ["A cluster's workers get only recorded files; install all else with --setup."]
-    supplies, said = workbench.site.supplies, []
-    if supplies.build_output:
-        said.append(
-            f"Build output ({listed(supplies.build_output, 5)}) is not shared with old states; "
-            "build it with --setup, or share it with --link."
-        )
-    if supplies.too_large:
-        said.append(f"Too large to copy: {listed(supplies.too_large, 5)}; share what the check needs with --link.")
-    return said

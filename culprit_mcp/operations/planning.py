@@ -1,15 +1,24 @@
 """Turns what a user asks for into a stored search."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from culprit_mcp.histories.edits import find_edit, first_snapshot
+from culprit_mcp.histories.testfiles import words_of
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.request import PATH_OPTIONS, Request, load_request
 from culprit_mcp.running.ledger import SearchPlan, new_plan
-from shadow import calls
+from shadow.environment import saved_environment
 from shadow.errors import UserError
 from shadow.redact import MASK, redact
+from shadow.shell.unwrapping import unwrap
+from shadow.sightings import last_failure, sightings
+
+if TYPE_CHECKING:
+    from culprit_mcp.histories.commits import Repository
+
+# The other hosts run commands in the user's own shell.
+_ALWAYS_BASH = ("gemini-cli", "pi", "copilot")
 
 
 def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | None = None) -> SearchPlan:
@@ -27,23 +36,49 @@ def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | Non
             setattr(request, name, _from_root(workspace, name, paths))
     if not request.good:
         last = workspace.snapshot().number
-    from_settings = not (options.get("command") or options.get("task_command"))
+    is_untyped = not (options.get("command") or options.get("task_command"))
+    is_from_settings = is_untyped and request.command is not None
     seen_in = _agents_command(workspace, request) if request.kind == "command" else None
-    plan = new_plan(request, _folder(workspace, folder) or seen_in or ("." if from_settings else workspace.folder))
-    timeline = workspace.store.timeline
+    plan = new_plan(request, _folder(workspace, folder) or seen_in or ("." if is_untyped else workspace.folder))
+    timeline, repository = workspace.store.timeline, _repository(workspace)
+    plan.head, plan.branch = repository.head, repository.branch
     if request.good:
-        from culprit_mcp.histories.commits import Repository  # GitPython is slow to import.
-
-        plan.commits = Repository(workspace.project).ends(request.good, request.bad or "HEAD")
+        plan.commits = repository.ends(request.good, request.bad or "HEAD")
+        plan.branch = plan.branch if plan.commits[1] == plan.head else None
+        if plan.commits[0] != repository.resolve(request.good):
+            plan.notes.append(
+                f"{request.good!r} is on another branch, so the search began where the two fork, "
+                f"at commit {plan.commits[0][:8]}. The check was not known to pass there."
+            )
     else:
         plan.edits = first_snapshot(timeline, request.session, request.start), last
+    if request.command and request.kind == "command":
+        unwrapped = unwrap(request.command)
+        plan.readings = [unwrapped.command, *unwrapped.alternatives]
+        plan.shell = None if is_from_settings else _agents_shell(workspace)
+        plan.widens = not (request.good or request.session or request.start)
+        plan.is_opened, plan.is_held = False, True
     if request.suite_ref and request.suite_ref.startswith("edit:") and request.suite_ref[5:].isdecimal():
         plan.suite_tree = find_edit(timeline, int(request.suite_ref[5:])).tree
     elif request.suite_ref:
-        from culprit_mcp.histories.commits import Repository
-
-        plan.suite_tree = Repository(workspace.project).resolve(request.suite_ref)
+        plan.suite_tree = repository.resolve(request.suite_ref)
     return plan
+
+
+def _repository(workspace: Workspace) -> "Repository":
+    from culprit_mcp.histories.commits import Repository  # GitPython is slow to import.
+
+    return Repository(workspace.project)
+
+
+def _agents_shell(workspace: Workspace) -> str | None:
+    """zsh, if the latest agent's commands run in that. Otherwise they run in bash."""
+    host = next((session.host for session in workspace.store.timeline.sessions() if session.host), None)
+    if host in _ALWAYS_BASH or not (host or workspace.for_agent):
+        return None
+    variables = dict(os.environ) | saved_environment(workspace.store.folder)
+    shell = variables.get("CLAUDE_CODE_SHELL") or variables.get("SHELL", "")
+    return shell if os.path.basename(shell).startswith("zsh") else None
 
 
 def _from_root(workspace: Workspace, option: str, value: Any) -> Any:
@@ -68,15 +103,18 @@ def _agents_command(workspace: Workspace, request: Request) -> str | None:
     """Fill in the last failed command if none was given. Returns the folder in which the agent ran the command."""
     timeline = workspace.store.timeline
     if request.command:
-        seen = calls.commands(timeline, command=redact(request.command)) if workspace.for_agent else []
+        same = sightings(timeline, check=redact(unwrap(request.command).command)) if workspace.for_agent else []
+        seen = next(iter(same), None)
     else:
-        seen = [entry for entry in calls.commands(timeline) if entry.failing]
-        if not seen:
+        if not (seen := last_failure(timeline)):
             raise UserError("No failed command of the agent's is recorded; give the command that fails.")
-        if MASK in seen[0].command:
+        if MASK in seen.typed:
             raise UserError("The last failed command held a secret, so it was not kept whole; give it yourself.")
-        request.command = seen[0].command
-    # A hook sees the folder after the command, so one that starts with `cd` did not start there.
-    if not seen or seen[0].folder.startswith("..") or (request.command or "").lstrip().startswith("cd "):
+        request.command = seen.typed
+    if not seen or seen.folder.startswith(".."):
         return None
-    return seen[0].folder
+    # A hook that only runs after the command sees the folder that its `cd` led to.
+    words = words_of(request.command)
+    if words[:1] == ["cd"] and not os.path.isdir(os.path.join(workspace.root, seen.folder, *words[1:2])):
+        return None
+    return seen.folder

@@ -1,6 +1,6 @@
 """Earlier searches' runs steer a search for free, but fresh runs must bear its answer out."""
 
-from culprit_mcp.operations.summary import Attempt
+from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.workbench import Workbench
 from culprit_mcp.running.ledger import StoredRun
 from culprit_mcp.search.evidence import Batch, Job
@@ -12,12 +12,17 @@ class Reuse:
     def __init__(self, workbench: Workbench) -> None:
         self.workbench, self.plan, self.ledger = workbench, workbench.plan, workbench.workspace.ledger
         self.is_command = self.plan.request.kind == "command"
-        self.always_fresh = {workbench.today} if self.is_command else set()
+        self.always_fresh: set[str] = set()
 
     def stored_runs(self) -> list[StoredRun]:
         allowed = self.plan.request.reuse and not self.ledger.notes(self.plan.id, "stale")
         stored = self.ledger.stored_runs(self.plan, self.workbench.scope, ("search",), others=allowed)
-        return [run for run in stored if run.own or run.job.tree not in self.always_fresh]
+        fresh = self.always_fresh | ({self.workbench.today} if self.is_command else set())
+        # Until the plan is settled, a failure can end the search or widen it, which no reused run may do.
+        is_open = not self.plan.is_opened
+        return [
+            run for run in stored if run.own or not (run.job.tree in fresh or (is_open and run.run.outcome != "pass"))
+        ]
 
     async def holds(self, attempt: Attempt) -> bool:
         """Whether the answer stands. If not, the next attempt reuses less."""

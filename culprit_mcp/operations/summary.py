@@ -1,10 +1,10 @@
 """Puts a search's findings into the user's terms."""
 
-from dataclasses import dataclass
-
 from culprit_mcp.checks.metrics import intended_gain, means
-from culprit_mcp.histories.history import tree_before
+from culprit_mcp.histories.history import tree_after, tree_before
 from culprit_mcp.operations import messages
+from culprit_mcp.operations.attempts import Attempt
+from culprit_mcp.operations.explaining import explain
 from culprit_mcp.operations.workbench import Workbench
 from culprit_mcp.results import (
     MAX_DIFF,
@@ -17,38 +17,14 @@ from culprit_mcp.results import (
     SearchResult,
     State,
 )
-from culprit_mcp.running.driver import Driver
-from culprit_mcp.running.stops import NeedsAnswer, Outage, Stop
+from culprit_mcp.running.stops import Mismatch, NeedsAnswer, Outage
 from culprit_mcp.search.command_judge import CommandJudge
-from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.judge import Judge
 from culprit_mcp.search.statistics import share, wilson
 from culprit_mcp.search.task_judge import TaskJudge
 
 _MAX_SUSPECTS, _MAX_STATES = 200, 600
-
-
-@dataclass
-class Attempt:
-    search: Search
-    driver: Driver
-    stop: Stop | None = None
-
-    @property
-    def judge(self) -> Judge:
-        view = self.search.findings.view
-        return view.judge if view else self.search.judge
-
-    def name(self, workbench: Workbench, tree: str) -> str:
-        node, parts = self.search.trail.names[tree]
-        history = workbench.history
-        name = "today" if node == len(history.nodes) - 1 else history.label(node)
-        undone = []
-        for change in sorted({part.node for part in parts if workbench.space.graph.contains(node, part.node)}):
-            hunks = [str(part.hunk + 1) for part in parts if part.node == change and part.hunk is not None]
-            undone.append(f"hunk {'+'.join(hunks)} of " * bool(hunks) + history.label(change))
-        return f"{name} without {', '.join(undone)}" if undone else name
 
 
 def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchResult:
@@ -58,9 +34,10 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
         run for end in (judge.today, judge.old) for run in judge.evidence.on(end) if run.outcome == "skip"
     ]
     result = SearchResult(
-        status="error" if isinstance(attempt.stop, Outage) and found.culprit is None else found.status,
+        status="error" if isinstance(attempt.stop, Outage | Mismatch) and found.culprit is None else found.status,
         search=plan.id,
         check=workbench.check.description,
+        ran=plan.readings[0] if plan.readings and plan.readings[0] != plan.request.command else None,
         kind=plan.request.kind,
         confidence=min(found.confidence, 0.9999),
         steps=len(trail.steps.keys() - {0, workbench.space.graph.today}),
@@ -79,16 +56,21 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
         question=attempt.stop.question if isinstance(attempt.stop, NeedsAnswer) else None,
         resumable=attempt.stop is not None,
     )
+    if isinstance(attempt.stop, Mismatch):
+        result.output, result.confidence = attempt.stop.run.output, 0
+        result.resumable = not attempt.stop.run.mistake
     if trail.posterior:
         result.failure_rate = round(trail.posterior.failure_rate_today, 3)
     if found.exposed_by is not None:
         result.exposed_by = _change(workbench, found.exposed_by)
     if found.culprit is not None:
         _add_culprit(result, workbench, attempt, found.culprit)
-    elif result.status in ("ambiguous", "inconclusive") or result.resumable:
+    elif result.status in ("ambiguous", "inconclusive") or isinstance(attempt.stop, Outage):
         _add_suspects(result, workbench, attempt)
     result.message = messages.headline(result, workbench, judge, attempt.stop)
     result.notes = messages.notes(result, workbench, found)
+    if plan.request.kind != "prompt":
+        explain(result, workbench, attempt)
     return result
 
 
@@ -101,7 +83,7 @@ def _change(workbench: Workbench, node: int) -> Change:
 
 def _add_culprit(result: SearchResult, workbench: Workbench, attempt: Attempt, node: int) -> None:
     found, space, state = attempt.search.findings, workbench.space, workbench.history.nodes[node]
-    diff = space.objects.diff(tree_before(space.objects, state), state.tree) if state.before else b""
+    diff = space.objects.diff(tree_before(space.objects, state), tree_after(state)) if state.before else b""
     hunks = [
         HunkText(path=space.hunk(part).file.path, diff=space.hunk(part).text[:MAX_DIFF], index=part.hunk or 0)
         for part in found.hunks
@@ -112,7 +94,8 @@ def _add_culprit(result: SearchResult, workbench: Workbench, attempt: Attempt, n
     result.later_edits = [_change(workbench, later) for later in space.rewriters(node)[:10]]
     result.culprit_is_a_test = bool(found.hunks) and all(map(space.is_in_a_test, found.hunks))
     result.proven, result.proof = bool(found.cure), messages.proof(result, workbench, found)
-    result.only_hunks_undo = found.undo == "passes_without_hunks"
+    # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
+    result.only_hunks_undo = found.undo == "passes_without_hunks" or bool(state.after) or change.uncommitted
     request, tasks, evidence = workbench.request, workbench.check.tasks, attempt.driver.evidence
     before, after = (means(evidence, end, tasks) for end in (workbench.old, workbench.today))
     result.gain = intended_gain(change.purpose or "", before, after, request.metric, request.tolerance)
@@ -135,7 +118,7 @@ def _output(judge: Judge, failures: list[Run]) -> str:
     if isinstance(judge, TaskJudge) and judge.dropped:
         failed = {task: _sample(judge, judge.today, task, "fail") for task in judge.telling}
         return "\n".join(f"[{task}] {run.output[-700:]}" for task, run in failed.items())
-    return failures[0].output if failures else ""
+    return next((run.output for run in [*failures, *judge.evidence.of(judge.today)]), "")
 
 
 def _sample(judge: Judge, tree: str, task: str, outcome: str) -> Run:
@@ -195,12 +178,12 @@ def _timeline(workbench: Workbench, attempt: Attempt) -> list[State]:
         tree = trees.get(node) or ""
         if node % stride and chance < 0.001 and not judge.has_seen(tree):
             continue
-        change = history.describe(node) if workbench.plan.edits else Change(commit=history.nodes[node].commit)
+        edit = history.snapshot(node)
         state = State(
             name=history.label(node),
-            edit=change.edit,
-            commit=change.commit,
-            turn=change.turn,
+            edit=edit.number if edit else None,
+            commit=history.nodes[node].commit,
+            turn=edit.turn if edit else None,
             probability=round(chance, 4),
         )
         if judge.has_seen(tree):

@@ -2,9 +2,10 @@
 
 from pydantic import BaseModel
 
-from culprit_mcp.histories.edits import describe_edit, edit_node, find_edit, find_session
-from culprit_mcp.histories.history import Node, tree_before
+from culprit_mcp.histories.edits import describe_edit, find_session
+from culprit_mcp.histories.history import tree_after, tree_before
 from culprit_mcp.histories.hunks import hunks_of
+from culprit_mcp.operations.references import open_change
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.results import MAX_DIFF, Change, ChangeWithDiff, HunkText, Text
 from culprit_mcp.running.scratch import sweep
@@ -83,35 +84,11 @@ def log(workspace: Workspace, session: str | None) -> Log:
     )
 
 
-def find_change(workspace: Workspace, reference: str | int) -> tuple[Change, Node, list[str]]:
-    """An edit by its number, or one of the user's commits. The list says where its objects lie."""
-    name = (
-        str(reference).strip().removeprefix("edit").lstrip(": #")
-        if str(reference).strip()[-1:].isdigit()
-        else str(reference)
-    )
-    if name.removeprefix("-").isdecimal() and len(name) < 7:
-        timeline = workspace.store.timeline
-        edit, latest = find_edit(timeline, int(name)), timeline.latest()
-        return describe_edit(edit, latest.number if latest else 0), edit_node(edit), []
-    from culprit_mcp.histories.commits import Repository  # GitPython is slow to import.
-
-    repository = Repository(workspace.project)
-    try:
-        commit = repository.resolve(str(reference))
-    except UserError:
-        raise UserError(
-            f"{reference!r} is neither an edit's number nor a commit; `culprit-mcp log` lists the edits."
-        ) from None
-    return repository.describe(commit), repository.node(commit), repository.object_folders()
-
-
 def show(workspace: Workspace, reference: str | int) -> ChangeWithDiff:
-    change, node, borrowed = find_change(workspace, reference)
-    with workspace.objects(borrowed) as objects:
-        before = tree_before(objects, node)
-        hunks = hunks_of(objects, before, node.tree)
-        diff = objects.diff(before, node.tree)[:MAX_DIFF].decode(errors="replace")
+    with open_change(workspace, reference) as (change, node, objects):
+        before, after = tree_before(objects, node), tree_after(node)
+        hunks = hunks_of(objects, before, after)
+        diff = objects.diff(before, after)[:MAX_DIFF].decode(errors="replace")
     texts = [HunkText(path=hunk.file.path, diff=hunk.text[:MAX_DIFF], index=index) for index, hunk in enumerate(hunks)]
     files = change.files or list(dict.fromkeys(hunk.file.path for hunk in hunks))
     return ChangeWithDiff(**change.model_dump() | {"files": files}, diff=diff, hunks=texts)

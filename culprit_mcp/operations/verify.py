@@ -96,7 +96,7 @@ class Verifier:
             detail = f"{listed(weakened)} asserts less than it did before the culprit"
             checked[0] = Gate(name="quality", passed=False, detail=detail)
         verdict = self.verdict(candidate, attempt)
-        verdict.gates, verdict.patch = checked, self._patch(self.space.nodes[-1].tree, tree, candidate.files)
+        verdict.gates, verdict.patch = checked, self._patch(self.space.today, tree, candidate.files)
         if candidate.tests:
             tests = listed(candidate.tests)
             verdict.notes.append(
@@ -120,7 +120,7 @@ class Verifier:
         """Verify the revert of the responsible hunks instead. It gives up the gain, so that gate only informs."""
         objects = self.space.objects
         last.rejected = [*last.rejected, last.message]
-        if not (undone := self.space.undone(self.space.nodes[-1].tree, self.parts)):
+        if not (undone := self.space.undone(self.space.today, self.parts)):
             last.notes.append("The responsible hunks cannot be reverted cleanly either.")
             return last
         # The failed attempts go too, as far as they lie in the responsible files and the tests.

@@ -12,40 +12,76 @@ from pathlib import Path
 from culprit_mcp.checks.check import Bench, Check
 from culprit_mcp.checks.command import CommandCheck
 from culprit_mcp.checks.suite import OUTSIDE_SUITE, SuiteCheck
-from culprit_mcp.histories.edits import EditHistory
-from culprit_mcp.histories.history import History
-from culprit_mcp.histories.objects import Entry, Objects, is_within
+from culprit_mcp.histories.commits import Repository
+from culprit_mcp.histories.objects import Entry, is_within
 from culprit_mcp.histories.space import GitSpace
+from culprit_mcp.histories.testfiles import places_named, words_of
 from culprit_mcp.operations.frozen import frozen_files
+from culprit_mcp.operations.ranges import open_history, open_repository
+from culprit_mcp.operations.seen import Seen
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.running.cluster import cluster_workers
 from culprit_mcp.running.driver import Runner
 from culprit_mcp.running.environment import Site, describe_site
 from culprit_mcp.running.ledger import SearchPlan
-from culprit_mcp.running.supplies import survey
+from culprit_mcp.running.scratch import scratch_folder, short_parent
+from culprit_mcp.running.siblings import find_siblings, sibling_holding
+from culprit_mcp.running.supplies import Needs, Survey
 from culprit_mcp.running.worker import LocalWorkers, Workers
 from culprit_mcp.search.evidence import Job, Run
 from shadow.errors import UserError
 from shadow.git import split
 from shadow.listing import UNTRACKED, Listing
 from shadow.settings import recorder_settings
+from shadow.shell.verdict import has_a_build_step
 
 _WORKERS_FOR_EVALS = 4
 
 
 class Workbench:
-    def __init__(self, workspace: Workspace, plan: SearchPlan, objects: Objects, history: History) -> None:
-        self.workspace, self.plan, self.objects, self.history = workspace, plan, objects, history
-        self.request = request = plan.request
-        self.workers = request.workers or (1 if request.kind == "command" else _WORKERS_FOR_EVALS)
+    def __init__(self, workspace: Workspace, plan: SearchPlan, repository: Repository, temporary: Path) -> None:
+        self.workspace, self.plan, self.repository, self.temporary = workspace, plan, repository, temporary
+        self.objects, self.request = repository.checkout.objects, plan.request
+        self.workers = self.request.workers or (1 if self.request.kind == "command" else _WORKERS_FOR_EVALS)
+        self.follow_plan()
+
+    def follow_plan(self) -> None:
+        """Build the history and the check that the plan asks for now. Workers whose supplies still fit are kept."""
+        request = self.request
+        self.history = open_history(self.workspace, self.plan, self.repository)
         self.check = self._check()
+        self.seen = Seen(self.workspace.store.timeline, self.plan)
         shape = self.check.shape
         pinned = {path: entry for pin in request.pin for path, entry in self._pinned(pin).items()}
-        shape = replace(shape, pinned_roots=shape.pinned_roots | set(request.pin), pinned=shape.pinned | pinned)
-        self.space = GitSpace(objects, history, shape)
-        if request.file and not any(is_within(path, {request.file}) for path in self.space.changed_paths):
-            raise UserError(f"Nothing in this range changed {request.file}; check the path, or widen the range.")
+        shape = replace(
+            shape,
+            pinned_roots=shape.pinned_roots | set(request.pin),
+            pinned=shape.pinned | pinned,
+            seen_passing=self.seen.passing_node(self.history),
+        )
+        self.space = GitSpace(self.objects, self.history, shape)
         self.old, self.today = self.space.tree(0) or "", self.space.tree(self.space.graph.today) or ""
+        self._commits: dict[str, str] = {}
+        for name in ("site", "scope"):
+            self.__dict__.pop(name, None)
+
+    def require_changed_file(self) -> None:
+        file = self.request.file
+        if file and not any(is_within(path, {file}) for path in self.space.changed_paths):
+            raise UserError(f"Nothing in this range changed {file}; check the path, or widen the range.")
+
+    def commit_of(self, tree: str) -> str:
+        """What HEAD is while `tree` is run: the commit that the user was at, or one on top of the commit under test."""
+        if tree not in self._commits:
+            node = self.space.node_of(tree)
+            state = self.history.nodes[node]
+            if state.checkout and not state.make:
+                head = state.commit if state.tree == tree else self.objects.commit(tree, state.commit)
+            else:
+                heads = filter(None, (self.history.head(node), self.plan.head))
+                head = next(filter(self.repository.has, heads), None) or self.objects.commit(tree)
+            self._commits[tree] = head
+        return self._commits[tree]
 
     @cached_property
     def untracked(self) -> list[str]:
@@ -53,14 +89,25 @@ class Workbench:
         return self._unrecorded[1]
 
     @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.workspace.root, [*self._unrecorded[0], *self.untracked])
+
+    @cached_property
     def site(self) -> Site:
+        root, plan, commands = self.workspace.root, self.plan, self.check.commands
         for path in self.request.link:
-            if not os.path.lexists(f"{self.workspace.root}/{path}"):
+            if not os.path.lexists(f"{root}/{path}"):
                 raise UserError(f"--link {path} does not exist; name an ignored path that the check needs.")
             if self.objects.entries(self.today, [path]):
                 raise UserError(f"--link {path} is part of the history; use --pin to give every state today's version.")
-        supplies = survey(self.workspace.root, [*self._unrecorded[0], *self.untracked], self.request.link)
-        return describe_site(supplies, self.workspace.environment, self.check.commands, self.plan.folder)
+        named = [os.path.join(root, plan.folder), *plan.missed]
+        named += [path for command in commands for path in places_named(command, named[0])]
+        siblings = {*self._siblings, *filter(None, (sibling_holding(root, path) for path in plan.missed))}
+        builds = bool(self.request.setup) or any(map(has_a_build_step, commands))
+        supplies = self.survey.supplies(Needs(self._edited(), self.request.link, builds, named, sorted(siblings)))
+        site = describe_site(supplies, self.workspace.environment, commands, plan.folder)
+        builds_there = any(map(has_a_build_step, commands))
+        return replace(site, branch=plan.branch, builds=builds_there, temporary=self.temporary)
 
     @cached_property
     def scope(self) -> str:
@@ -72,14 +119,7 @@ class Workbench:
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:
         async with self._open_workers() as workers:
-            watched = tuple(self.space.changed_paths)
-            bench = Bench(
-                self.objects,
-                workers,
-                self.plan.folder,
-                self.space.commit_of,
-                lambda tree: watched * (tree == self.today),
-            )
+            bench = Bench(self.objects, workers, self.plan.folder, self.commit_of, self._watched)
 
             async def run(job: Job, repeat: int) -> Run:
                 return await self.check.run(bench, job, repeat)
@@ -88,6 +128,24 @@ class Workbench:
                 yield run
             finally:
                 await self.check.close()
+
+    def _watched(self, tree: str) -> tuple[str, ...]:
+        if tree != self.today:
+            return ()
+        return (*self.space.changed_paths, *([] if self.request.scheduler else self.site.supplies.generated))
+
+    def _edited(self) -> dict[str, float]:
+        edited: dict[str, float] = {}
+        for node, files in enumerate(self.space.changes):
+            time = self.history.not_before(node) if files else 0
+            for file in files:
+                edited[file.path] = min(time, edited.get(file.path, time))
+        return edited
+
+    @cached_property
+    def _siblings(self) -> list[str]:
+        words = [word for command in self.check.commands for word in words_of(command)]
+        return find_siblings(self.objects, self.today, self.workspace.root, self.plan.folder, words)
 
     @asynccontextmanager
     async def _open_workers(self) -> AsyncIterator[Workers]:
@@ -121,9 +179,12 @@ class Workbench:
             content = self.objects.read(entry.oid)
             return PromptCheck(request, content, workspace.environment, workspace.ledger, self.plan.id)
         if not request.suite:
-            return CommandCheck(request, workspace.root, self.plan.folder)
+            return CommandCheck(self.plan, workspace.root)
         place = OUTSIDE_SUITE if os.path.isabs(request.suite) else request.suite
-        files = self.objects.entries(self.plan.suite_tree or self.history.nodes[-1].tree, [place])
+        if self.plan.suite_tree and request.suite_ref and not request.suite_ref.startswith("edit:"):
+            files = self.objects.entries(self.repository.checkout.tree_of(self.plan.suite_tree), [place])
+        else:
+            files = self.objects.entries(self.plan.suite_tree or self._last_state, [place])
         if not files and not self.plan.suite_tree:
             files = self._from_disk(request.suite, place)
         if not files or place in files:
@@ -132,10 +193,15 @@ class Workbench:
         return SuiteCheck(request, workspace.root, self.plan.folder, place, files)
 
     def _pinned(self, path: str) -> dict[str, Entry]:
-        recorded = self.objects.entries(self.history.nodes[-1].tree, [path])
+        recorded = self.objects.entries(self._last_state, [path])
         if files := (recorded if self.plan.edits else {}) or self._from_disk(path, path) or recorded:
             return files
         raise UserError(f"--pin {path} does not exist today; check the path.")
+
+    @property
+    def _last_state(self) -> str:
+        last = self.history.nodes[-1]
+        return last.state() or last.tree
 
     def _from_disk(self, path: str, place: str) -> dict[str, Entry]:
         return frozen_files(self.workspace.ledger, self.plan.id, self.objects, Path(self.workspace.root, path), place)
@@ -143,18 +209,5 @@ class Workbench:
 
 @contextmanager
 def open_workbench(workspace: Workspace, plan: SearchPlan) -> Iterator[Workbench]:
-    if plan.edits and not plan.suite_tree:
-        with workspace.objects() as objects:
-            yield Workbench(workspace, plan, objects, EditHistory(workspace.store.timeline, *plan.edits))
-        return
-    from culprit_mcp.histories.commits import CommitHistory, Repository  # GitPython is slow to import.
-
-    repository = Repository(workspace.project)
-    with workspace.objects(repository.object_folders()) as objects:
-        history: History
-        if plan.commits:
-            history = CommitHistory(repository, *plan.commits)
-            repository.lend_tags(objects.folder)
-        else:
-            history = EditHistory(workspace.store.timeline, *(plan.edits or (0, 0)))
-        yield Workbench(workspace, plan, objects, history)
+    with open_repository(workspace) as repository, scratch_folder(workspace.store.folder, short_parent()) as temporary:
+        yield Workbench(workspace, plan, repository, temporary)

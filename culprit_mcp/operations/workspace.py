@@ -67,11 +67,12 @@ class Workspace:
         )
 
     @contextmanager
-    def objects(self, borrowed: list[str] | None = None) -> Iterator[Objects]:
+    def objects(self) -> Iterator[Objects]:
         """A scratch repository that can read the snapshots. They are safe from gc while it is open."""
-        own = [path for path in [f"{self.store.git.git_dir}/objects"] if os.path.isdir(path)]
+        own = f"{self.store.git.git_dir}/objects"
+        os.makedirs(own, exist_ok=True)  # The first snapshot may be taken while it is open.
         with self.store.objects_in_use(), scratch_folder(self.store.folder) as folder:
-            yield Objects(folder, self.project.object_format, own + (borrowed or []))
+            yield Objects(folder, self.project.object_format, [own])
 
     def close(self) -> None:
         self.store.close()

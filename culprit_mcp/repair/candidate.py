@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from posixpath import basename
 
+from culprit_mcp.histories.history import tree_before
 from culprit_mcp.histories.objects import Entry, is_within
 from culprit_mcp.histories.space import GitSpace
 
@@ -31,7 +32,7 @@ def examine(
         guarded = space.is_test(path) or path in space.shape.named or _RUNNER_SETTINGS.fullmatch(basename(path))
         return is_within(path, set(space.shape.pinned_roots)) or bool(guarded and path not in responsible)
 
-    changes = space.objects.changes(space.nodes[-1].tree, repaired, renames=False)
+    changes = space.objects.changes(space.today, repaired, renames=False)
     changes = [file for file in changes if file.old or file.path not in disregarded]
     restored = {file.path: file.old for file in changes if is_test(file.path)}
     files = [file.path for file in changes]
@@ -43,8 +44,10 @@ def weakened_tests(space: GitSpace, repaired: str, culprit: int, responsible: Co
     """When the culprit edited a test, the repair may too, but it must assert as much as the test did before."""
     tests = [path for path in responsible if space.is_test(path) or path in space.shape.named]
 
+    before = tree_before(space.objects, space.nodes[culprit])
+
     def assertions(tree: str, path: str) -> int:
         entry = space.objects.entries(tree, [path]).get(path)
         return len(_ASSERTION.findall(space.objects.read(entry.oid))) if entry else 0
 
-    return [path for path in tests if assertions(repaired, path) < assertions(space.nodes[culprit].before or "", path)]
+    return [path for path in tests if assertions(repaired, path) < assertions(before, path)]

@@ -11,7 +11,8 @@ def brief(result: SearchResult, feedback: str = "", *, unattended: bool = False)
     files = sorted({*(hunk.path for hunk in culprit.hunks), *(path for other in result.others for path in other.files)})
     failing = "\n".join(result.failing_tests)
     sections = [
-        ("The check", result.check, "text", 800),
+        ("The check", result.ran or result.check, "text", 800),
+        ("The shell command that made the change", culprit.command or "", "text", 600),
         ("What the change was for", culprit.purpose or "", "text", 1000),
         ("The responsible hunks", hunks_text(culprit), "diff", 4500),
         ("Other changes that break it too", "\n".join(map(log_line, result.others)), "text", 600),

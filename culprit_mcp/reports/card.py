@@ -18,7 +18,12 @@ def indented(text: str, language: str) -> str:
 
 def search_card(result: SearchResult, block: Block = indented) -> str:
     parts = [block(clipped(result.message, 5000), "text") if result.question else one_line(result.message, 1500)]
+    output = _output(result, block)
+    if not result.culprit:  # Then the output is most of the answer.
+        parts += output
     rows = [("Check", one_line(result.check, 500))]
+    if result.ran:
+        rows.append(("Run as", one_line(result.ran, 500)))
     if culprit := result.culprit:
         rows += [*facts(culprit), ("Shown", result.proof or "")]
     if result.failing_tests and result.status != "no_regression":
@@ -37,9 +42,16 @@ def search_card(result: SearchResult, block: Block = indented) -> str:
             parts.append(f"{title}:\n" + "\n".join(f"  {log_line(change)}" for change in changes[:8]))
     if result.evaluation and result.culprit:
         parts.append(f"What changed:\n{block(clipped(behaviour(result.evaluation), 2500), 'text')}")
-    elif result.output and result.status != "no_regression":
-        parts.append(f"Failing output:\n{block(clipped(result.output, 2500, 0.25), 'text')}")
+    elif result.culprit:
+        parts += output
     return "\n\n".join([*parts, *_notes(result.notes)])
+
+
+def _output(result: SearchResult, block: Block) -> list[str]:
+    if not result.output.strip():
+        return []
+    has_failed = result.status != "no_regression" or any(state.failed for state in result.timeline)
+    return [f"{'Failing output' if has_failed else 'Output'}:\n{block(clipped(result.output, 2500, 0.25), 'text')}"]
 
 
 def change_card(change: ChangeWithDiff, block: Block = indented, limit: int = 12_000) -> str:
@@ -77,12 +89,17 @@ def verification_card(verdict: Verification, block: Block = indented) -> str:
 
 def facts(change: Change) -> list[tuple[str, str]]:
     """Who, when and why, as labelled lines."""
-    if change.edit is None:
+    rows: list[tuple[str, str | None]]
+    if change.uncommitted:
+        rows = [("When", f"before recording began, {change.time}"), ("Snapshot", f"shadow commit {change.commit[:12]}")]
+    elif change.edit is None:
+        bringer = [change.came_with and f"edit {change.came_with}", change.command]
         rows = [
             ("Commit", change.commit),
             ("Author", change.author),
             ("Date", change.date),
             ("Message", change.message),
+            ("Came with", _joined(list(bringer))),
         ]
     else:
         when = [
@@ -94,6 +111,7 @@ def facts(change: Change) -> list[tuple[str, str]]:
             ("When", _joined([*when, change.during and f"during a {change.during}", change.time])),
             ("Prompt", change.prompt),
             ("Made by", _joined(list(who))),
+            ("Command", change.command),
             ("Snapshot", f"shadow commit {change.commit[:12]}"),
             ("Transcript", " at ".join(filter(None, [change.transcript, change.position]))),
         ]
@@ -112,6 +130,7 @@ def log_line(change: Change) -> str:
         change.probability and percent(change.probability),
         change.turn and f"turn {change.turn}",
         who,
+        change.command and f"$ {one_line(change.command, 80)}",
     ]
     fields += [listed(change.files, 3), change.purpose and f"“{one_line(change.purpose, 60)}”"]
     return "  ".join(one_line(str(field), 160) for field in fields if field)

@@ -12,6 +12,8 @@ def markdown_report(result: SearchResult, verdict: Verification | None) -> str:
     culprit = result.culprit
     title = f"{culprit.name} broke the check" if culprit else result.status.replace("_", " ")
     rows = [("Check", result.check), *(facts(culprit) if culprit else [("Result", result.message)])]
+    if result.ran:
+        rows.insert(1, ("Run as", result.ran))
     lines = [f"- **{label}:** {inline_code(value)}" for label, value in rows if label != "Transcript"]
     if culprit:
         lines += [f"- **Shown:** {result.proof}", f"- **Confidence:** {percent(result.confidence)}"]

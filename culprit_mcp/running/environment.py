@@ -36,6 +36,9 @@ class Site:
     # Python environments outside the project that are copied too: each spelling, with the real path.
     outer_environments: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
+    branch: str | None = None  # The ref that HEAD names in a worktree.
+    builds: bool = False  # The check has a build step of its own, so a build folder need only be configured.
+    temporary: Path | None = None  # A folder with a short path, for the runs' TMPDIR.
 
 
 def describe_site(supplies: Supplies, variables: Mapping[str, str], commands: list[str], folder: str) -> Site:
@@ -75,7 +78,7 @@ def describe_site(supplies: Supplies, variables: Mapping[str, str], commands: li
     return Site(variables, supplies, aliases(root, commands, variables), at_risk, fingerprint)
 
 
-def variables_for(site: Site, relocation: Relocation, worktree: Path, private: Path) -> dict[str, str]:
+def variables_for(site: Site, relocation: Relocation, worktree: Path, private: Path, temporary: Path) -> dict[str, str]:
     """`private` is a folder of the worker's own, beside the worktree."""
     variables = {name: relocation.text(value) for name, value in site.variables.items()}
     # Caches and build folders that are shared by path would serve one state's code to another.
@@ -94,7 +97,7 @@ def variables_for(site: Site, relocation: Relocation, worktree: Path, private: P
     return variables | {
         "CULPRIT_LIVE_ROOT": site.supplies.root,
         "CULPRIT_WORKTREE": str(worktree),
-        "TMPDIR": str(private / "tmp"),
+        "TMPDIR": str(temporary),
         "GIT_CEILING_DIRECTORIES": str(private),
         "POETRY_VIRTUALENVS_PATH": str(private / "poetry"),
         OFF_SWITCH: "1",

@@ -20,8 +20,7 @@ from shadow.errors import UserError
 from shadow.recovery import is_damage
 from shadow.timeline import open_database
 
-FORMAT = 1
-_SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE searches (id TEXT PRIMARY KEY, time REAL, plan TEXT NOT NULL, result TEXT);
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, search TEXT, purpose TEXT, scope TEXT, tree TEXT, task TEXT, time REAL,
@@ -30,6 +29,7 @@ CREATE INDEX runs_by_scope ON runs (scope);
 CREATE INDEX runs_by_search ON runs (search);
 CREATE TABLE notes (search TEXT, kind TEXT, text TEXT, UNIQUE (search, kind, text));
 """
+_FORMATS = (_FORMAT_1, "")  # Format 2 has the same tables, with more fields in its plans and runs.
 # What no fingerprint covers, such as a database or a hosted model, drifts with time.
 REUSED_FOR = 24 * 3600
 KEPT_SEARCHES = 50
@@ -46,6 +46,19 @@ class SearchPlan(BaseModel):
     commits: tuple[str, str] | None = None  # or the good and bad commit.
     suite_tree: str | None = None  # What --suite-ref named.
     scope: str | None = None  # Of its latest runs.
+    # What the typed command may mean, likeliest first. The first is run; with none, the command is run as typed.
+    readings: list[str] = []
+    shell: str | None = None
+    head: str | None = None  # The user's, when the search began.
+    branch: str | None = None
+    widens: bool = False  # The user left the range open.
+    base: str | None = None  # A commit before the first snapshot, back to which the range was widened.
+    reached: str | None = None  # The oldest state that was tried, when widening met no pass.
+    followed: list[int] = []  # Edits in which git restored content that was failing already.
+    missed: list[str] = []  # Absolute paths that a run turned out to need.
+    is_opened: bool = True  # The command, the range and the supplies are settled.
+    is_held: bool = False  # Stop if the copy does not behave as the project did.
+    notes: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -67,14 +80,14 @@ class Ledger:
         self.folder = Path(state_dir)
         path = self.folder / "ledger.db"
         try:
-            self.database = open_database(str(path), _SCHEMA, FORMAT)
+            self.database = open_database(str(path), _FORMATS)
             self.database.execute("SELECT count(*) FROM searches")
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
             (self.folder / "damaged").mkdir(exist_ok=True)
             path.rename(self.folder / "damaged" / f"ledger-{time.time_ns()}.db")
-            self.database = open_database(str(path), _SCHEMA, FORMAT)
+            self.database = open_database(str(path), _FORMATS)
         self.database.isolation_level = None  # Each statement is on disk at once.
 
     def close(self) -> None:

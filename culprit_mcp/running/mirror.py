@@ -11,6 +11,8 @@ from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.supplies import is_cache
 
 _REWRITTEN_UP_TO = 256 << 10
+# Tools write to the paths that they find in these.
+_ALWAYS_REWRITTEN = re.compile(r"(?:\.dist-info/RECORD|/Makefile\d?|/CMakeCache\.txt|\.ninja|\.c?make|\.mk)$")
 # Installers replace compiled libraries and never edit them in place, so the large ones can be shared.
 _LIBRARY = re.compile(r"(?:site-packages|node_modules)/.*\.(?:so(?:\.\d+)*|dylib|node|a)$")
 # With the project at /app, the string "/app" in a library's source means something else, and must stay. All else is
@@ -46,6 +48,8 @@ class Mirror:
         """Take back what a run did to `target` itself. Changes further down are restored on their own."""
         if os.path.islink(target) or os.path.islink(source) or not (os.path.isdir(source) and os.path.isdir(target)):
             remove(target)
+            if target.endswith(".py"):  # Bytecode goes by whole seconds, in which two states can write one file.
+                remove(f"{os.path.dirname(target)}/__pycache__")
             self.copy(source, target)
             return
         os.chmod(target, stat.S_IRWXU)
@@ -65,7 +69,7 @@ class Mirror:
         return [name for name in os.listdir(folder) if name != ".git" and not is_cache(folder, name)]
 
     def _copy_file(self, source: str, target: str, status: os.stat_result) -> None:
-        if status.st_size > _REWRITTEN_UP_TO and not source.endswith(".dist-info/RECORD"):
+        if status.st_size > _REWRITTEN_UP_TO and not _ALWAYS_REWRITTEN.search(source):
             if _LIBRARY.search(source):
                 with suppress(OSError):  # Another file system.
                     return os.link(source, target)

@@ -44,10 +44,16 @@ class _Capture:
 
 
 async def run_shell(
-    command: str, folder: Path, environment: Mapping[str, str], timeout: float, *, apart: bool = False
+    command: str,
+    folder: Path,
+    environment: Mapping[str, str],
+    timeout: float,
+    *,
+    apart: bool = False,
+    shell: str | None = None,
 ) -> Exit:
-    # Agents write for bash: `source .venv/bin/activate && pytest`.
-    shell = shutil.which("bash") or "/bin/sh"
+    # Agents write for bash, unless theirs is known to be another: `source .venv/bin/activate && pytest`.
+    shell = shutil.which(shell or "bash") or shutil.which("bash") or "/bin/sh"
     started, code = time.monotonic(), None
     process = await anyio.open_process(
         ["/bin/sh", "-c", _WRAPPER, shell, command],

@@ -10,13 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = "culprit-"
+_SHORT_PARENT = "/tmp"
 
 
 @contextmanager
-def scratch_folder(state_dir: str) -> Iterator[Path]:
+def scratch_folder(state_dir: str, parent: str | None = None) -> Iterator[Path]:
     """Outside the project, so that no tool finds the live tree by walking up. A locked claim marks it as in use."""
     sweep(state_dir)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
     claim = Path(state_dir, "scratch", folder.name)
     claim.parent.mkdir(exist_ok=True)
     with claim.open("wb") as file:
@@ -28,6 +29,11 @@ def scratch_folder(state_dir: str) -> Iterator[Path]:
         finally:
             remove(folder)
             claim.unlink(missing_ok=True)
+
+
+def short_parent() -> str | None:
+    """For the runs' temporary folders. A Unix socket's path may have 104 bytes, and macOS's TMPDIR takes 56."""
+    return _SHORT_PARENT if os.access(_SHORT_PARENT, os.W_OK | os.X_OK) else None
 
 
 def sweep(state_dir: str) -> None:

@@ -26,6 +26,14 @@ class NeedsAnswer(Stop):
         self.question = question
 
 
+class Mismatch(Stop):
+    """The copy does not behave as the project does, so a search in it would mislead. The text is a sentence."""
+
+    def __init__(self, sentence: str, run: Run) -> None:
+        super().__init__(sentence)
+        self.run = run
+
+
 @dataclass
 class Budget:
     runs: int | None = None

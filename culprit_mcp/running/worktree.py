@@ -1,9 +1,9 @@
 """One reusable checkout. Before each run it holds exactly a state, and nothing of the run before."""
 
 import os
-import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,35 +11,38 @@ from pathlib import Path
 
 from culprit_mcp.histories.objects import LINK, Objects, is_within, lend
 from culprit_mcp.running.environment import Site, variables_for
+from culprit_mcp.running.layout import Layout
 from culprit_mcp.running.mirror import Mirror
-from culprit_mcp.running.relocation import Relocation
 from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.supplies import is_by_product
 from shadow.errors import GitError
 from shadow.git import PrivateGit, lay_out_repository, split
 from shadow.listing import glob_escaped
 
+# The index goes into the worktree's repository, where libraries read it that know no newer form.
+_PLAIN_INDEX = {
+    "GIT_INDEX_VERSION": "2",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "index.skipHash",
+    "GIT_CONFIG_VALUE_0": "false",
+}
+
 
 class Worktree:
     def __init__(self, objects: Objects, site: Site, private: Path) -> None:
         self.objects, self.site, self.private = objects, site, private
-        # The project's own name, which some tools use, in characters that need no quoting.
-        self.root = (
-            private
-            / "at"
-            / (re.sub(r"[^\w.-]", "-", os.path.basename(site.supplies.root), flags=re.ASCII) or "project")
-        )
-        outer = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments.values())}
-        spelled = {spelling: outer[live] for spelling, live in site.outer_environments.items()}
-        self.relocation = Relocation(dict.fromkeys(site.spellings, str(self.root)) | outer | spelled)
-        self.variables = variables_for(site, self.relocation, self.root, private)
+        self.layout = layout = Layout(site, private)
+        self.root, self.relocation = layout.root, layout.relocation
+        self.temporary = Path(tempfile.mkdtemp(prefix="", dir=site.temporary or private))
+        self.variables = variables_for(site, self.relocation, self.root, private, self.temporary)
         self.git = PrivateGit(objects.git.git_dir, str(self.root))
-        self.git.environment["GIT_INDEX_FILE"] = str(private / "index")
+        self.git.environment |= {"GIT_INDEX_FILE": str(private / "index"), **_PLAIN_INDEX}
         self.tree: str | None = None
         self._mirror = Mirror(self.relocation)
         self._sources = {f"{self.root}/{path}": f"{site.supplies.root}/{path}" for path in site.supplies.copied}
-        self._sources |= {copy: live for live, copy in outer.items()}
-        self._searched = [str(self.root), *outer.values()]
+        self._sources |= layout.outer_copies
+        self._searched = [str(self.root), *layout.outer_copies]
+        self._watched: dict[str, int] = {}  # With the time at which each was last written.
         self._links: dict[str, str] = {}  # The state's symbolic links, with their blobs.
         self._runs = 0  # Since the checkout.
         self._touched: list[str] | None = None
@@ -54,6 +57,7 @@ class Worktree:
             self.tree, self._links = None, {}
             self._check_out(tree)
         self._write_repository(commit)
+        self._seed_build_folders()
         self._set_up, self._runs = None, 0
         (self.private / "checked-out").touch()
 
@@ -74,15 +78,18 @@ class Worktree:
 
     def watch(self, watched: Collection[str]) -> None:
         """Set access times back, so that a read moves them."""
+        self._watched = {}
         for path in watched:
             with suppress(OSError):
-                status = os.lstat(self.root / path)
-                os.utime(self.root / path, ns=(0, status.st_mtime_ns), follow_symlinks=False)
+                self._watched[path] = os.lstat(self.root / path).st_mtime_ns
+                os.utime(self.root / path, ns=(0, self._watched[path]), follow_symlinks=False)
+                if path in self.site.supplies.generated and path.endswith(".py"):  # Or only its bytecode is read.
+                    remove((self.root / path).with_name("__pycache__"))
 
     def begin_run(self) -> None:
         """Mark the moment from which changes are the run's."""
-        remove(self.private / "tmp")
-        (self.private / "tmp").mkdir()
+        remove(self.temporary)
+        self.temporary.mkdir()
         # File times move in ticks. Waiting for the next one puts all that follows after the mark.
         begun, tick = self.private / "begun", self.private / "tick"
         begun.touch()
@@ -92,11 +99,17 @@ class Worktree:
         self._touched, self._runs = None, self._runs + 1
 
     def read_files(self, watched: Collection[str]) -> list[str] | None:
-        """Which of `watched` were read. None if none was, since the mount may not keep access times."""
+        """Which of `watched` were read. None if none was, since the mount may not keep access times.
+
+        A generated file counts only while it is still today's.
+        """
         read = []
         for path in watched:
             with suppress(OSError):
-                read += [path] * bool(os.lstat(self.root / path).st_atime_ns)
+                status = os.lstat(self.root / path)
+                was_remade = path in self.site.supplies.generated and status.st_mtime_ns != self._watched.get(path)
+                if status.st_atime_ns and not was_remade:
+                    read.append(path)
         return read or None
 
     def touched(self) -> list[str]:
@@ -124,7 +137,7 @@ class Worktree:
             touched = (
                 self.touched() if self._runs == 1 else sorted(self._find("-cnewer", f"{self.private}/checked-out"))
             )
-        self.root.mkdir(parents=True, exist_ok=True)
+        self.layout.make_folders()
         supplied = set(self._sources)
         own = []
         for path in touched:
@@ -166,6 +179,16 @@ class Worktree:
             if (first or not os.path.lexists(copy)) and self._has_a_place(Path(copy)):
                 self._mirror.copy(source, copy)
 
+    def _seed_build_folders(self) -> None:
+        for folder in self.site.supplies.configured:
+            own = self.relocation.text(folder.path)
+            if self._has_a_place(Path(own)):
+                remove(own)
+                for seed in folder.seeds():
+                    copy = own + seed.removeprefix(folder.path)
+                    os.makedirs(os.path.dirname(copy), exist_ok=True)
+                    self._mirror.copy(seed, copy)
+
     def _has_a_place(self, path: Path) -> bool:
         """Make the folder for `path`, unless this state has a file or a link there."""
         with suppress(OSError):
@@ -190,13 +213,16 @@ class Worktree:
                     link.symlink_to(wanted)
 
     def _write_repository(self, commit: str) -> None:
-        """A throwaway repository, detached at the state, for checks that ask git about it or tag it."""
-        git_dir = self.root / ".git"
+        """A throwaway repository with the user's tags and branches, for checks that ask git or write to it."""
+        git_dir, branch = self.root / ".git", self.site.branch
         remove(git_dir)
-        lay_out_repository(str(git_dir), self.objects.object_format, commit)
+        lay_out_repository(str(git_dir), self.objects.object_format, f"ref: {branch}" if branch else commit)
+        if branch:
+            (git_dir / branch).parent.mkdir(parents=True, exist_ok=True)
+            (git_dir / branch).write_text(f"{commit}\n")
         lend(git_dir / "objects", [self.objects.store])
         shutil.copyfile(self.private / "index", git_dir / "index")
-        for name in ("packed-refs", "shallow"):  # The user's tags, for `git describe`.
+        for name in ("packed-refs", "shallow"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(self.objects.folder / name, git_dir / name)
 

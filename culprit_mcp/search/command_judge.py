@@ -17,6 +17,8 @@ H = TypeVar("H", bound=Hashable)
 # "It passes now" means that a failure at least this frequent would have shown.
 RAREST_FAILURE = 0.25
 _BROKEN_STATES = 0.2
+# The errors of code that does not load.
+_UNFINISHED = ("SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError", "NameError", "ReferenceError")
 
 
 def passes_to_rule_out(rate: float, confidence: float) -> int:
@@ -87,12 +89,16 @@ class CommandJudge(Judge):
             self._target = (len(today), len(old)), Target(today, old)
         return self._target[1]
 
+    def first_look(self) -> Plan[None]:
+        """Run today's tree, and with workers to spare the old end too."""
+        if not self.has_seen(self.today):
+            yield from self.look(([self.today, self.old] * self.width)[: self.width])
+
     def open(self) -> Plan[Ending | None]:
         def outcomes() -> list[str]:
             return [run.outcome for run in self.evidence.of(self.today)]
 
-        if not outcomes():
-            yield from self.look(([self.today, self.old] * self.width)[: self.width])
+        yield from self.first_look()
         while "fail" not in outcomes():
             if "pass" not in outcomes():
                 return "error"
@@ -158,6 +164,12 @@ class CommandJudge(Judge):
             target.read(run) == "pass" or (target.reached_the_tests(run) and target.tests.keys() - run.failed_tests)
             for run in self.evidence.of(tree)
         )
+
+    def fails_by_a_fault(self, tree: str) -> bool:
+        tests, failures = self.target.tests, [run for run in self.evidence.of(tree) if run.outcome == "fail"]
+        kinds = [kind for run in failures for test, kind in run.failed_tests.items() if test in tests]
+        kinds += [run.kind for run in failures if not tests and run.kind.isidentifier()]
+        return super().fails_by_a_fault(tree) or any(not kind.startswith(_UNFINISHED) for kind in kinds)
 
     def is_clean(self, tree: str) -> bool:
         always = {test for run in self.evidence.of(self.old) for test in run.failed_tests}

@@ -31,7 +31,7 @@ class Search:
             yield from self.judge.look([old])
             yield from self._investigate(pinned, self.judge.aimed_at(old, self.judge.today))
             if self.findings.status in ("never_passed", "no_regression") or self.findings.culprit == first.culprit:
-                self.findings = first
+                self.findings, first.test_never_passed = first, True
 
     def _investigate(self, space: Space, judge: Judge) -> Plan[None]:
         """Search above a floor, and raise the floor whenever a later state turns out to pass."""
@@ -67,5 +67,4 @@ class Search:
                 found.status, found.confidence = "no_regression", posterior.no_culprit
                 return None
         found.suspects = posterior.likeliest(confidence)
-        yield from Proof(view, found).untangle()
-        return None
+        return (yield from Proof(view, found).untangle())

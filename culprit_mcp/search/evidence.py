@@ -26,6 +26,7 @@ class Run:
     read: list[str] | None = None  # Which of the watched files it read, when that could be told.
     seconds: float = 0
     metrics: dict[str, float] = field(default_factory=dict)
+    mistake: str = ""  # Why the command tested nothing, such as "it found no tests". It may have passed all the same.
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,10 @@ class Judge(ABC):
         """Whether a run there passed, or got through something that fails today."""
         return bool(self.counts(tree)[:, 0].any())
 
+    def fails_by_a_fault(self, tree: str) -> bool:
+        """Whether a run there failed as finished code does, and not for being half-finished."""
+        return bool(self.counts(tree)[:, 1].any())
+
     def is_clean(self, tree: str) -> bool:
         """Whether a tree that is free of today's failure has no new one either."""
         return True

@@ -23,6 +23,7 @@ def find_any_pass(view: View) -> Plan[int | None]:
     # The state after an inert change is as good as the one before it, so those come last.
     changes = [node for node in range(view.floor + 1, view.graph.today) if view.clues.weights[node] > 0]
     order = [
+        *(node for node in changes if node == view.clues.seen_passing),
         *_spread([node for node in changes if not view.clues.inert[node]]),
         *_spread([node for node in changes if view.clues.inert[node]]),
     ]

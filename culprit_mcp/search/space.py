@@ -9,7 +9,7 @@ from culprit_mcp.search.graph import Floats, Graph, Mask
 
 
 class Part(NamedTuple):
-    """One hunk of the change that led to a node, or all of that change."""
+    """One hunk of the change that led to a node, or a piece of a hunk, or all of that change."""
 
     node: int
     hunk: int | None = None
@@ -19,6 +19,7 @@ class Part(NamedTuple):
 class Clues:
     weights: Floats  # The prior. 0 only for a node that cannot be the culprit.
     inert: Mask  # Changes that only rewrote files which today's failing run did not read.
+    seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
 
 
 class Space(Protocol):
@@ -33,6 +34,15 @@ class Space(Protocol):
     def clues(self, failures: list[Run]) -> Clues: ...
 
     def hunks(self, node: int) -> list[Part]: ...
+
+    def pieces(self, part: Part) -> list[Part]:
+        """The separate changes within a hunk, if it has several."""
+
+    def repeated(self, parts: Collection[Part]) -> set[Part]:
+        """Those of the hunks that swap the same words as another of them does, as in a rename."""
+
+    def can_undo(self, node: int, part: Part) -> bool:
+        """Whether the part comes out of that state without a conflict. Cheaper than `tree`."""
 
     def is_in_a_test(self, part: Part) -> bool: ...
 

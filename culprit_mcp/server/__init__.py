@@ -5,7 +5,7 @@ import signal
 from importlib.metadata import version
 from typing import Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 
@@ -44,10 +44,10 @@ def build(tools: Tools) -> MCPServer:
         server.add_tool(reader, annotations=_READS, structured_output=False)
 
     @server.resource("culprit://searches/{search}", mime_type="application/json")
-    def search_result(search: str) -> str:
+    async def search_result(search: str, context: Context) -> str:
         """A finished search's whole result."""
         try:
-            with tools.workspace() as workspace:
+            with tools.workspace(await tools.place(context, search)) as workspace:
                 return finished_search(workspace, search).model_dump_json()
         except UserError as error:
             raise ResourceError(str(error)) from None

@@ -1,9 +1,14 @@
 """The tools' texts. Each ends with the call to make next."""
 
+import os
 import shlex
+import shutil
+import sys
 
+from culprit_mcp.reports.calls import command_line, tool_call
 from culprit_mcp.reports.card import revert_card, search_card, verification_card
 from culprit_mcp.results import Change, RevertResult, SearchResult, Verification
+from culprit_mcp.server.wording import for_tools
 from culprit_mcp.text import clipped, fenced
 
 MAX_BYTES = 15_000
@@ -20,26 +25,32 @@ def revert_call(change: Change, *, hunks: bool = False) -> str:
     return f"revert_edit(edit={edit}{', hunks=true' * hunks})"
 
 
-def search_answer(result: SearchResult) -> str:
+def search_answer(result: SearchResult, root: str) -> str:
+    worded = {"message": for_tools(result.message), "notes": list(map(for_tools, result.notes))}
+    return answer(search_card(result.model_copy(update=worded), fenced), _after_a_search(result, root))
+
+
+def _after_a_search(result: SearchResult, root: str) -> str:
     search = f'search="{result.search}"'
     if result.culprit:
-        step = (
-            f"fix_it({search}) to repair it and keep its purpose, "
-            f"or {revert_call(result.culprit, hunks=result.only_hunks_undo)} to undo it."
-        )
-    elif result.question and result.question.kind == "cost":
-        step = f'if the user agrees to that many calls, bisect_status({search}, answer="yes").'
-    elif result.question:
-        step = f'bisect_status({search}, answer="good"), or "bad", or "skip".'
-    elif result.resumable:
-        step = f"bisect_status({search}, resume=true) goes on, and repeats no run."
-    elif result.suspects:
-        step = f'show_edit(edit="{result.suspects[0].reference}"), and the other suspects in turn.'
-    else:
-        step = (
-            "bisect(command=…) again, with the range or command that the message suggests, if it still fails for you."
-        )
-    return answer(search_card(result, fenced), step)
+        # Later changes may lie on the lines of earlier ones, so those come out first.
+        later = [revert_call(other) for other in reversed(result.others)]
+        reverts = ", then ".join([*later, revert_call(result.culprit, hunks=result.only_hunks_undo)])
+        return f"fix_it({search}) to repair it and keep its purpose, or {reverts} to undo it."
+    if result.retry and result.withheld_variables:
+        program = shutil.which("culprit-mcp", path=os.path.dirname(sys.argv[0])) or "culprit-mcp"
+        return f"run this in your shell: {command_line(result.retry, program, root)}"
+    if result.retry:
+        return tool_call("bisect", result.retry)
+    if result.question and result.question.kind == "cost":
+        return f'if the user agrees to that many calls, bisect_status({search}, answer="yes").'
+    if result.question:
+        return f'bisect_status({search}, answer="good"), or "bad", or "skip".'
+    if result.resumable:
+        return f"bisect_status({search}, resume=true) goes on, and repeats no run."
+    if result.suspects:
+        return f'show_edit(edit="{result.suspects[0].reference}"), and the other suspects in turn.'
+    return "bisect(command=…) again, with the range or command that the message suggests, if it still fails for you."
 
 
 def revert_answer(result: RevertResult) -> str:

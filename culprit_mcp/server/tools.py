@@ -18,8 +18,10 @@ from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
 from culprit_mcp.reports.card import change_card, log_lines
 from culprit_mcp.running.ledger import SearchPlan
 from culprit_mcp.server.answers import answer, revert_answer, revert_call, search_answer, verification_answer
+from culprit_mcp.server.following import agents_folder, caller_of
 from culprit_mcp.server.jobs import Job, Jobs
-from culprit_mcp.text import fenced, one_line
+from culprit_mcp.server.wording import for_tools
+from culprit_mcp.text import fenced, inline_code, one_line
 from shadow.errors import UserError
 
 T = TypeVar("T")
@@ -36,14 +38,23 @@ def _optional(description: str, **options: Any) -> Any:
 class Tools:
     def __init__(self, folder: str) -> None:
         self.folder, self.jobs = folder, Jobs()
+        self._places: dict[str, str] = {}  # Of the searches that this server started.
 
-    def workspace(self) -> AbstractContextManager[Workspace]:
-        return open_workspace(self.folder, for_agent=True)
+    def workspace(self, place: str) -> AbstractContextManager[Workspace]:
+        return open_workspace(place, for_agent=True)
+
+    async def place(self, context: Context, search: str | None = None) -> str:
+        """The folder to act on: where that search was made, or else where the agent is now."""
+        if search and (own := [place for name, place in self._places.items() if name.startswith(search)]):
+            return own[-1]
+        return await to_thread.run_sync(agents_folder, self.folder, caller_of(context))
 
     async def bisect(
         self,
         context: Context,
-        command: Annotated[str | None, _optional("The failing shell command; by default your last failed one")] = None,
+        command: Annotated[
+            str | None, _optional("The failing command, as you typed it; by default your last failed one")
+        ] = None,
         folder: Annotated[str | None, _optional("Where to run it, from the project's root")] = None,
         session: Annotated[str | None, _optional("Search from this earlier session's start")] = None,
         start: Annotated[str | None, _optional("Search from turn:N or edit:N", validation_alias="from")] = None,
@@ -78,12 +89,13 @@ class Tools:
     ) -> str:
         """Find the recorded edit (or commit) that broke a command, by running it on earlier states in a temporary copy.
 
-        It copes with flaky commands and half-finished states, and does not change the project's files.
+        It copes with pipes, flaky commands and half-finished states, and does not change the project's files.
         """
         options = {name: value for name, value in locals().items() if name not in ("self", "context", "folder", "wait")}
-        started = time.monotonic()
-        plan = await self._call(lambda workspace: plan_search(workspace, options, folder))
-        job = self.jobs[plan.id] = Job(lambda control: self._search(plan, control))
+        started, place = time.monotonic(), await self.place(context)
+        plan = await self._call(place, lambda workspace: plan_search(workspace, options, folder))
+        job = self.jobs[plan.id] = Job(lambda control: self._search(place, plan, control))
+        self._places[plan.id] = place
         try:
             return await self._await_search(context, plan.id, wait - (time.monotonic() - started))
         except anyio.get_cancelled_exc_class():
@@ -108,43 +120,47 @@ class Tools:
             for name, job in self.jobs.items()
             if " " not in name and name.startswith(search or "") and (search or not job.outcome.done())
         ]
-        name = own[-1] if own else await self._call(lambda workspace: workspace.ledger.plan(search).id)
+        place = await self.place(context, own[-1] if own else search)
+        name = own[-1] if own else await self._call(place, lambda workspace: workspace.ledger.plan(search).id)
         job = self.jobs.get(name)
         if job and (cancel or job.abandoned):
             await to_thread.run_sync(job.stop)
         if job and not job.outcome.done():
             return await self._await_search(context, name, wait)
-        result = await self._call(lambda workspace: workspace.ledger.result(name))
+        result = await self._call(place, lambda workspace: workspace.ledger.result(name))
         if job and not result:
             return await self._await_search(context, name, wait)  # It failed, and this says why.
         if job and cancel:
             job.abandoned = False
         if result and (cancel or not (resume or answer or (job and job.abandoned))):
-            return search_answer(result)
+            return search_answer(result, await self._call(place, lambda workspace: workspace.root))
         if cancel:
             raise ToolError(f"Search {name} is not running in this server; stop the process that started it.")
         options = {"max_runs": max_runs, "budget_usd": budget_usd}
-        self.jobs[name] = Job(lambda control: self._resume(name, options, control), answer)
+        self.jobs[name] = Job(lambda control: self._resume(place, name, options, control), answer)
         return await self._await_search(context, name, wait)
 
     async def revert_edit(
         self,
+        context: Context,
         edit: Edit,
         dry_run: Annotated[bool, Field(description="Show what would change, and write nothing")] = False,
         hunks: Annotated[bool, Field(description="Undo only the hunks that bisect found responsible")] = False,
     ) -> str:
         """Undo one edit in the project's files, keeping all later work. On a conflict nothing is written."""
-        return revert_answer(
-            await self._call(
-                lambda workspace: revert(
-                    workspace, edit, Control(), dry_run=dry_run, hunks_only=hunks, check_within=WAIT - 15
-                )
-            )
+        place = await self.place(context)
+        result = await self._call(
+            place,
+            lambda workspace: revert(
+                workspace, edit, Control(), dry_run=dry_run, hunks_only=hunks, check_within=WAIT - 15
+            ),
         )
+        return self._located(place, revert_answer(result))
 
-    async def fix_it(self, search: Search = None) -> str:
+    async def fix_it(self, context: Context, search: Search = None) -> str:
         """Get the evidence to repair a search's culprit: its hunks, its purpose, the failing output and later edits."""
-        result, brief = await self._call(lambda workspace: searches.fix_it(workspace, search))
+        place = await self.place(context, search)
+        result, brief = await self._call(place, lambda workspace: searches.fix_it(workspace, search))
         return answer(brief, f'edit the files, then verify_fix(search="{result.search}").')
 
     async def verify_fix(
@@ -157,10 +173,11 @@ class Tools:
         wait: Wait = WAIT,
     ) -> str:
         """Check your repair of a search's culprit, with the tests as they were. Call it before you say "fixed"."""
-        name = await self._call(lambda workspace: workspace.ledger.plan(search).id)
+        place = await self.place(context, search)
+        name = await self._call(place, lambda workspace: workspace.ledger.plan(search).id)
         options = {"attempts": attempts, "tolerance": tolerance, "metric": metric}
         if (key := f"verify {name}") not in self.jobs:
-            self.jobs[key] = Job(lambda control: self._verify(name, options, control))
+            self.jobs[key] = Job(lambda control: self._verify(place, name, options, control))
         job = self.jobs[key]
         try:
             with _as_tool_errors():
@@ -172,28 +189,36 @@ class Tools:
 
     async def list_edits(
         self,
+        context: Context,
         session: str | None = None,
         limit: Annotated[int, Field(ge=1, description="How many of the latest")] = 40,
     ) -> str:
         """List the recorded edits, oldest first, with their turn, tool, files and prompt."""
-        log = await self._call(lambda workspace: timeline.log(workspace, session))
+        place = await self.place(context)
+        log = await self._call(place, lambda workspace: timeline.log(workspace, session))
         if not log.edits:
             return answer(
-                " ".join(["No edit is recorded yet.", *log.notes]), "bisect(command=…, good=REV) searches commits."
+                " ".join(["No edit is recorded yet.", *log.notes]),
+                "bisect(command=…) searches the uncommitted work and commits.",
             )
         text = f"The latest {min(limit, len(log.edits))} of {len(log.edits)} edits:\n" + fenced(
             "\n".join(log_lines(log.edits[-limit:]))
         )
         return answer("\n".join([text, *log.notes]), "show_edit(edit=N), or bisect(command=…).")
 
-    async def show_edit(self, edit: Edit) -> str:
+    async def show_edit(self, context: Context, edit: Edit) -> str:
         """Show one edit's diff, and who made it and why."""
-        change = await self._call(lambda workspace: timeline.show(workspace, edit))
+        place = await self.place(context)
+        change = await self._call(place, lambda workspace: timeline.show(workspace, edit))
         return answer(change_card(change, fenced), f"{revert_call(change)} undoes it.")
 
-    async def _call(self, operation: Callable[[Workspace], T]) -> T:
+    def _located(self, place: str, text: str) -> str:
+        """An answer says where it applies, when that is not where the server was started."""
+        return text if place == self.folder else f"In the work tree {inline_code(place)}:\n{text}"
+
+    async def _call(self, place: str, operation: Callable[[Workspace], T]) -> T:
         def run() -> T:
-            with self.workspace() as workspace:
+            with self.workspace(place) as workspace:
                 return operation(workspace)
 
         with _as_tool_errors():
@@ -207,22 +232,22 @@ class Tools:
         return text or answer(running, f'bisect_status(search="{name}") waits for it.')
 
     # The engine is imported by the first search, so that the server answers a host's greeting in time.
-    def _search(self, plan: SearchPlan, control: Control) -> str:
+    def _search(self, place: str, plan: SearchPlan, control: Control) -> str:
         from culprit_mcp.operations.bisect import run_search
 
-        with self.workspace() as workspace:
-            return search_answer(run_search(workspace, plan, control))
+        with self.workspace(place) as workspace:
+            return self._located(place, search_answer(run_search(workspace, plan, control), workspace.root))
 
-    def _resume(self, name: str, options: dict[str, Any], control: Control) -> str:
+    def _resume(self, place: str, name: str, options: dict[str, Any], control: Control) -> str:
         from culprit_mcp.operations.bisect import resume
 
-        with self.workspace() as workspace:
-            return search_answer(resume(workspace, name, options, control))
+        with self.workspace(place) as workspace:
+            return search_answer(resume(workspace, name, options, control), workspace.root)
 
-    def _verify(self, name: str, options: dict[str, Any], control: Control) -> str:
+    def _verify(self, place: str, name: str, options: dict[str, Any], control: Control) -> str:
         from culprit_mcp.operations.verify import verify_fix
 
-        with self.workspace() as workspace:
+        with self.workspace(place) as workspace:
             return verification_answer(verify_fix(workspace, name, options, control))
 
 
@@ -232,4 +257,4 @@ def _as_tool_errors() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise ToolError(one_line(str(error), 2000)) from None
+        raise ToolError(for_tools(one_line(str(error), 2000))) from None

@@ -7,7 +7,7 @@ import json
 import re
 
 from shadow.adapters.fields import Payload, table, text
-from shadow.event import Event
+from shadow.event import MAX_COMMAND, Event
 
 # Tools that change no file themselves, in lower case without underscores. A subagent's calls are reported one by one.
 _HARMLESS = (
@@ -25,12 +25,28 @@ def parse(payload: Payload) -> Event | None:
     event = _read(table(payload))
     if not event or not event.session or not event.folder.startswith("/") or _changes_nothing(event.tool):
         return None
-    if event.kind == "after" and event.command and event.passed is not None:
-        from shadow.adapters.shell import is_check
-
-        if is_check(event.command):
-            return event
+    if event.tool and re.match(_OURS, event.tool):
+        return event._replace(kind="asks") if event.kind == "before" else None
+    has_ended = event.kind == "after" and (event.passed is not None or event.output is not None)
+    if has_ended and event.command and len(event.command) <= MAX_COMMAND:
+        return _judged(event, event.command)
     return event._replace(passed=None)
+
+
+def _judged(event: Event, command: str) -> Event:
+    """An adapter reports the exit code of the whole command, which may be that of `tail`."""
+    from shadow.shell import verdict
+    from shadow.shell.unwrapping import unwrap
+
+    unwrapped = unwrap(command)
+    if not verdict.is_check(command):
+        return event._replace(passed=None, check=unwrapped.command if verdict.has_a_build_step(command) else None)
+    passed = event.passed
+    if unwrapped.hid:
+        passed = None if event.output is None else verdict.passed_behind_wrapping(unwrapped, event.output)
+    elif passed is None:
+        passed = verdict.passed_by_output(event.output or "")
+    return event._replace(passed=passed, check=unwrapped.command)
 
 
 def reply(payload: Payload, host: str | None, note: str) -> str:
@@ -46,7 +62,7 @@ def reply(payload: Payload, host: str | None, note: str) -> str:
 
 
 def _changes_nothing(tool: str | None) -> bool:
-    return tool is not None and (tool.lower().replace("_", "") in _HARMLESS.split("|") or bool(re.match(_OURS, tool)))
+    return tool is not None and tool.lower().replace("_", "") in _HARMLESS.split("|")
 
 
 def _read(payload: Payload) -> Event | None:

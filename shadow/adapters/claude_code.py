@@ -26,6 +26,7 @@ def read(payload: Payload) -> Event | None:
         call_id=text(payload, "tool_use_id"),
         paths=written_paths(arguments) if tool in _EDITORS else (),
         command=command,
+        output=None if passed is None else _output(payload),
         passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
@@ -39,6 +40,14 @@ def _passed(payload: Payload) -> bool | None:
         return None
     # Exit 1 from grep, diff or test is reported as a success with an interpretation.
     return payload["hook_event_name"] == "PostToolUse" and not response.get("returnCodeInterpretation")
+
+
+def _output(payload: Payload) -> str | None:
+    response = table(payload.get("tool_response"))
+    if "stdout" in response:
+        return "\n".join(filter(None, [text(response, "stdout"), text(response, "stderr")]))
+    error = text(payload, "error")
+    return error and re.sub(r"\AExit code \d+\n?", "", error)
 
 
 def _folder_before(folder: str, command: str) -> str:

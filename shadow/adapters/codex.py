@@ -25,6 +25,7 @@ def read(payload: Payload) -> Event | None:
         call_id=text(payload, "tool_use_id"),
         paths=written_paths(arguments) if tool == "apply_patch" else (),
         command=text(arguments, "command") if tool == "Bash" else None,
+        output=_output(payload) if tool == "Bash" else None,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
     )
@@ -34,7 +35,12 @@ def read(payload: Payload) -> Event | None:
         execution = _execution(event.transcript, event.call_id)
         if ran_in := working_folder(event.folder, unquote((text(execution, "cwd") or "").removeprefix("file://"))):
             return event._replace(folder=ran_in, passed=succeeded(execution.get("exit_code")))
+        return event._replace(output=None)  # It ran outside the project.
     return event
+
+
+def _output(payload: Payload) -> str | None:
+    return "" if payload.get("tool_response") == "" else text(payload, "tool_response")
 
 
 def _execution(transcript: str, call_id: str) -> Payload:

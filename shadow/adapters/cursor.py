@@ -24,6 +24,7 @@ def read(payload: Payload) -> Event | None:
     roots = [root for root in items(payload.get("workspace_roots")) if isinstance(root, str)]
     root = next((root for root in roots if working_folder(root, place)), next(iter(roots), ""))
     ran_in = working_folder(root, place) if tool == "Shell" else None
+    passed = _passed(payload) if ran_in else None
     return Event(
         kind,
         text(payload, "conversation_id", "session_id") or "",
@@ -35,7 +36,8 @@ def read(payload: Payload) -> Event | None:
         call_id=" ".join((text(payload, "tool_use_id") or "").split()) or None,
         paths=paths,
         command=text(arguments, "command") if tool == "Shell" else None,
-        passed=_passed(payload) if ran_in else None,
+        output=None if passed is None else _output(payload),
+        passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
     )
@@ -44,7 +46,17 @@ def read(payload: Payload) -> Event | None:
 def _passed(payload: Payload) -> bool | None:
     if payload["hook_event_name"] == "postToolUseFailure":
         return None if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied" else False
+    return succeeded(_result(payload).get("exitCode"))
+
+
+def _output(payload: Payload) -> str | None:
+    result = _result(payload)
+    streams = [text(result, "output", "stdout"), text(result, "stderr"), text(payload, "error_message")]
+    return "\n".join(filter(None, streams)) or None
+
+
+def _result(payload: Payload) -> Payload:
     try:
-        return succeeded(table(json.loads(text(payload, "tool_output") or "")).get("exitCode"))
+        return table(json.loads(text(payload, "tool_output") or ""))
     except ValueError:
-        return None
+        return {}

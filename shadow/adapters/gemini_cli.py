@@ -21,6 +21,7 @@ def read(payload: Payload) -> Event | None:
     tool, arguments, folder = text(payload, "tool_name"), table(payload.get("tool_input")), text(payload, "cwd") or ""
     is_shell = tool == "run_shell_command"
     ran_in = working_folder(folder, text(arguments, "dir_path")) if is_shell else None
+    passed = _passed(payload.get("tool_response")) if ran_in and not arguments.get("is_background") else None
     return Event(
         kind,
         text(payload, "session_id") or "",
@@ -30,10 +31,19 @@ def read(payload: Payload) -> Event | None:
         tool=tool,
         paths=written_paths(arguments) if tool in ("write_file", "replace") else (),
         command=text(arguments, "command") if is_shell else None,
-        passed=_passed(payload.get("tool_response")) if ran_in and not arguments.get("is_background") else None,
+        output=None if passed is None else _output(payload.get("tool_response")),
+        passed=passed,
         model=text(payload.get("llm_request"), "model"),
         transcript=text(payload, "transcript_path"),
     )
+
+
+def _output(response: object) -> str:
+    output = (text(response, "llmContent") or "").partition("Output: ")[2]
+    lines = output.removesuffix("</untrusted_context>").rstrip().split("\n")
+    while lines and lines[-1].startswith(("Exit Code: ", "Signal: ", "Background PIDs: ", "Process Group PGID: ")):
+        lines.pop()
+    return "\n".join(lines).removeprefix("(empty)")
 
 
 def _passed(response: object) -> bool | None:

@@ -19,6 +19,8 @@ def read(payload: Payload) -> Event | None:
     call, output, folder = table(payload.get("input")), table(payload.get("output")), text(payload, "directory") or ""
     tool, arguments, message = text(call, "tool"), call.get("args") or output.get("args"), table(output.get("message"))
     ran_in = working_folder(folder, text(arguments, "workdir")) if tool == "bash" else None
+    passed = succeeded(table(output.get("metadata")).get("exit")) if ran_in else None
+    printed = None if passed is None else text(output, "output")
     return Event(
         kind,
         parent or text(call, "sessionID") or "",
@@ -30,7 +32,8 @@ def read(payload: Payload) -> Event | None:
         call_id=text(call, "callID"),
         paths=written_paths(arguments) if tool in ("write", "edit", "multiedit", "apply_patch") else (),
         command=text(arguments, "command") if tool == "bash" else None,
-        passed=succeeded(table(output.get("metadata")).get("exit")) if ran_in else None,
+        output=printed and printed.removeprefix("(no output)"),
+        passed=passed,
         model=text(message.get("model"), "modelID"),
     )
 

@@ -21,6 +21,8 @@ def read(payload: Payload) -> Event | None:
     tool, arguments = text(event, "toolName"), event.get("input")
     paths = written_paths(arguments) if tool in ("write", "edit") else ()
     entry, call = text(payload, "entry"), text(event, "toolCallId")  # One entry can make several calls.
+    result = table(event.get("structuredContent"))
+    passed = succeeded(result.get("exit_code"))
     return Event(
         kind,
         text(payload, "session") or "",
@@ -31,7 +33,8 @@ def read(payload: Payload) -> Event | None:
         call_id=call,
         paths=tuple(os.path.expanduser(path.removeprefix("@")) for path in paths),  # As pi reads them.
         command=text(arguments, "command") if tool == "bash" else None,
-        passed=succeeded(table(event.get("structuredContent")).get("exit_code")),
+        output=None if passed is None else text(result, "output") or "",
+        passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript"),
         position=f"{entry}/{call}" if entry and call else None,

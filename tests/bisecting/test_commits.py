@@ -3,23 +3,15 @@ import pytest
 from tests.support.project import ASSERTS, BUG, CALC, CHECK, HALF_DONE, PYTHON, harmless, undone
 
 
-def commits(p, changes):
-    made = []
-    for number, change in enumerate(changes):
-        change() if callable(change) else p.replace(change)
-        made.append(p.commit(f"Change {number}"))
-    return made
-
-
 def blamed(p, good, *options, command=CHECK):
     return p.blames(None, command, "--good", good, *options)["culprit"]
 
 
 def test_a_culprit_on_a_branch_that_forked_before_the_good_end(p):
     fork = p.create()
-    good, *_ = commits(p, map(harmless, range(20, 25)))
+    good, *_ = p.commits(map(harmless, range(20, 25)))
     p.git("checkout", "-qb", "topic", fork)
-    topic = commits(p, [harmless(3), HALF_DONE, BUG, undone(HALF_DONE), harmless(6)])
+    topic = p.commits([harmless(3), HALF_DONE, BUG, undone(HALF_DONE), harmless(6)])
     p.git("checkout", "-q", "main")
     p.git("merge", "-q", "--no-edit", "topic")
     p.replace(harmless(30))
@@ -37,19 +29,19 @@ def test_a_culprit_on_a_branch_that_forked_before_the_good_end(p):
 
 def test_a_merge_of_two_branches_that_each_pass(p):
     good = p.create({"check.py": f"text = open({CALC!r}).read()\nassert text.count('* 1') < 2\n"})
-    commits(p, [harmless(1)])
+    p.commits([harmless(1)])
     p.git("checkout", "-qb", "topic", good)
-    commits(p, [harmless(20)])
+    p.commits([harmless(20)])
     p.git("merge", "-q", "--no-edit", "main")
     merge = p.git("rev-parse", "HEAD")
-    commits(p, [lambda: p.write("a", "a")])
+    p.commits([lambda: p.write("a", "a")])
     assert blamed(p, good)["commit"] == merge
 
 
 def test_file_narrows_the_suspects_but_cannot_force_a_wrong_answer(p):
     good = p.create({"other.txt": ""})
     notes = [lambda number=number: p.write("other.txt", str(number)) for number in range(20)]
-    made = commits(p, [*notes[:9], BUG, *notes[9:], harmless(1)])
+    made = p.commits([*notes[:9], BUG, *notes[9:], harmless(1)])
     result = p.blames(None, CHECK, "--good", good, "--file", CALC)
     assert (result["culprit"]["commit"], result["steps"] <= 2) == (made[9], True)
     assert blamed(p, good, "--file", "other.txt")["commit"] == made[9]
@@ -59,8 +51,8 @@ def test_file_narrows_the_suspects_but_cannot_force_a_wrong_answer(p):
 def test_an_untracked_script_tags_and_a_late_test(p):
     good = p.create({"tests/test_total.py": "# cases\n"})
     p.git("tag", "-am", "One", "v1")
-    made = commits(
-        p, [harmless(1), BUG, harmless(3), lambda: (p.write("tests/test_total.py", ASSERTS), p.replace(harmless(9)))]
+    made = p.commits(
+        [harmless(1), BUG, harmless(3), lambda: (p.write("tests/test_total.py", ASSERTS), p.replace(harmless(9)))]
     )
     p.write("repro.sh", f"git describe && PYTHONPATH=. {PYTHON} tests/test_total.py\n")
     assert blamed(p, good, command="sh repro.sh")["commit"] == made[1]
@@ -78,13 +70,13 @@ def test_a_submodule_is_at_each_commits_own_version(p):
     p.create({"check.py": "from lib.lib import ONE\nassert ONE == 1\n"})
     p.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "lib")
     move = [lambda version=version: p.git("-C", "lib", "checkout", "-q", version) for version in versions]
-    made = commits(p, [move[0], harmless(1), move[1], harmless(2)])
+    made = p.commits([move[0], harmless(1), move[1], harmless(2)])
     assert blamed(p, made[0])["commit"] == made[2]
 
 
 def test_reverting_a_commit_in_a_crlf_checkout(p):
     p.create({".gitattributes": "*.py text eol=crlf\n"})
-    bug, _ = commits(p, [BUG, harmless(9)])
+    bug, _ = p.commits([BUG, harmless(9)])
     (p.root / CALC).unlink()
     p.git("checkout", "--", CALC)
     broken = p.read(CALC)
@@ -105,14 +97,14 @@ def test_reverting_a_commit_in_a_crlf_checkout(p):
 )
 def test_bad_ends(p, options, words):
     p.create()
-    commits(p, [BUG])
+    p.commits([BUG])
     p.git("branch", "orphan", p.git("commit-tree", "-m", "Apart", "HEAD^{tree}"))
     assert words in p.refused("bisect", CHECK, *options)
 
 
 def test_a_shallow_clone(p):
     good = p.create()
-    made = commits(p, [harmless(1), harmless(2), BUG, harmless(3)])
+    made = p.commits([harmless(1), harmless(2), BUG, harmless(3)])
     p.git("clone", "-q", "--depth=3", f"file://{p.root}", p.base / "shallow")
     p.root = p.base / "shallow"
     assert "--unshallow" in p.refused("bisect", CHECK, "--good", good)

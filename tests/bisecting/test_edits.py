@@ -202,7 +202,7 @@ def test_ranges(p):
     p.event("SessionStart")
     p.blames(2)  # The new session has no edits yet.
     p.play({}, until=10)
-    result = p.cli("bisect", CHECK, exits=1)
+    result = p.cli("bisect", CHECK, "--session", "s2", exits=1)
     assert (result["status"], "--session s1" in result["message"]) == ("never_passed", True)
     p.blames(2, CHECK, "--session", "s1")
     p.blames(2, CHECK, "--from", "edit:2")

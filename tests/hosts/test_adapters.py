@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadow.adapters import parse, reply
-from shadow.adapters.shell import is_check
 from shadow.recorder import Recorder
 
 PAYLOADS = Path(__file__).parents[2] / "fixtures/payloads"
@@ -177,35 +176,3 @@ def test_a_call_that_deletes_its_own_folder_is_recorded(p):
     (p.root / "app").rmdir()
     p.hook("PostToolUse", cwd=str(p.root / "app"), tool_name="Bash", tool_input={"command": "rm -r ../app"})
     assert [edit.files for edit in p.store().timeline.edits()] == [["app/calc.py"]]
-
-
-CHECKS = [
-    "npm test",
-    "cd web && CI=1 timeout 5m npx jest 2>&1",
-    "(cd web; make check)",
-    "./test",
-    "uv run pytest -k 'a; ls'",
-    "set -o pipefail; pytest | tail",
-    "./report | grep -q total",
-    "cat input | node tool.js",
-    "git stash list\npytest \\\n  -x",
-    "pytest && echo passed",
-]
-OTHERS = [
-    "grep -rn total src",
-    "cd src && /bin/ls -la",
-    "git diff --exit-code",
-    "pytest 2>&1 | tail -20",
-    "pytest | grep FAILED",
-    "pytest; echo $?",
-    "npm start &",
-    "npm install left-pad",
-    "python -m pip install -e .",
-    "python - <<'EOF'\nedit()\nEOF",
-    "echo 'unclosed",
-]
-
-
-@pytest.mark.parametrize("command", CHECKS + OTHERS)
-def test_which_commands_judge_the_code(command):
-    assert is_check(command) == (command in CHECKS)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shadow import calls
+from shadow.sightings import last_failure
 
 
 def run(p, passed, command="npm test", **arguments):
@@ -46,5 +46,5 @@ def test_silence(p, case):
     p.session = "s2" if case == "another session" else p.session
 
     assert run(p, False, command) == ""
-    failing = [run.command for run in calls.commands(p.store().timeline) if run.failing]
-    assert failing == ([] if case == "not a check" else [command])
+    failure = last_failure(p.store().timeline)
+    assert (failure and failure.typed) == (None if case == "not a check" else command)

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from shadow import adapters
@@ -69,6 +70,14 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", message)
         return self.git("rev-parse", "HEAD")
+
+    def commits(self, changes):
+        """One commit for each change, or function that makes one."""
+        made = []
+        for number, change in enumerate(changes):
+            change() if callable(change) else self.replace(change)
+            made.append(self.commit(f"Change {number}"))
+        return made
 
     def write(self, path, content):
         file = self.root / path
@@ -136,6 +145,23 @@ class Project:
 
     def shell(self, action, command="./tidy.sh", after="PostToolUse"):
         self.call("Bash", {"command": command}, action, after)
+
+    def shell_git(self, *args):
+        self.shell(lambda: self.git(*args), shlex.join(["git", *map(str, args)]))
+
+    def agent_runs(self, command):
+        """Really run a command that changes no recorded file, and return what the hook said after it."""
+        fields = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": f"run {time.time()}"}
+        self.event("PreToolUse", **fields)
+        done = self.run(self.env.get("SHELL", "bash"), "-c", command)
+        if done.returncode:
+            error = f"Exit code {done.returncode}\n{done.stdout}{done.stderr}"
+            return self.hook("PostToolUseFailure", error=error, **fields)
+        return self.hook("PostToolUse", tool_response={"stdout": done.stdout, "stderr": done.stderr}, **fields)
+
+    def new_session(self, name):
+        self.session, self.turn = name, 0
+        self.event("SessionStart")
 
     def play(self, special, until=20):
         """Make harmless edits up to `until`, but for those in `special`: a change, or a function that edits."""

@@ -8,6 +8,8 @@ from culprit_mcp.hosts.settings_file import SettingsFile
 from culprit_mcp.hosts.wiring import SERVER, Entry, Host, Scope, Trust, Wiring
 
 _WRITERS = f"^(Write|Edit|MultiEdit|NotebookEdit|Bash|mcp__(?!{SERVER}__).*)$"
+# Before a call of our own tools, the hook tells the server which work tree the agent is in.
+_OUR_TOOLS = f"^mcp__{SERVER}__.*$"
 
 
 class ClaudeCode(Host):
@@ -28,6 +30,7 @@ class ClaudeCode(Host):
             settings: [
                 *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop"]),
                 *wiring.grouped_hooks(["PreToolUse", "PostToolUse", "PostToolUseFailure"], _WRITERS),
+                *wiring.grouped_hooks(["PreToolUse"], _OUR_TOOLS),
                 *(Entry(("permissions", "allow"), None, tool) for tool in tools),
             ],
             # Without alwaysLoad, the model sees the tools' names and not what they are for.

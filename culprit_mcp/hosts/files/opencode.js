@@ -18,7 +18,9 @@ export const CulpritMcp = async ({ directory }) => {
     "chat.message": (input, output) => report("chat.message", input, output),
     "tool.execute.before": (input, output) => report("tool.execute.before", input, output),
     async "tool.execute.after"(input, output) {
-      const note = await report("tool.execute.after", input, { metadata: { exit: output?.metadata?.exit } });
+      const printed = input.tool === "bash" ? output?.output : undefined;
+      const result = { output: printed, metadata: { exit: output?.metadata?.exit } };
+      const note = await report("tool.execute.after", input, result);
       if (note) output.output += `\n\n${note}`;
     },
     async event({ event: { type, properties } }) {

@@ -1,0 +1,90 @@
+"""Holds the copy against the project. A search in a copy that behaves otherwise is long, and can blame wrongly."""
+
+import re
+
+from culprit_mcp.checks.failures import interpret
+from culprit_mcp.operations.attempts import Attempt
+from culprit_mcp.operations.causes import Causes
+from culprit_mcp.operations.workbench import Workbench
+from culprit_mcp.running.process import Exit
+from culprit_mcp.running.stops import Mismatch
+from culprit_mcp.running.worker import Outcome
+from culprit_mcp.search.evidence import Run
+
+_RUNS_BEFORE_STOPPING = 3
+
+
+async def hold_today(workbench: Workbench, attempt: Attempt) -> None:
+    """Stop if today's state fails for a reason that the project does not have."""
+    judge, seen = attempt.command_judge, workbench.seen.failure_today
+    first = next(run for run in judge.evidence.of(judge.today) if run.outcome != "pass")
+    if not (seen and seen.output.strip()):
+        if Causes(workbench, first).missing_path():
+            raise Mismatch("The check misses something in the copy that the project has.", first)
+        return
+    if workbench.request.pin or not fails_otherwise(first, seen.output):
+        return
+    if len(judge.evidence.of(judge.today)) == 1 and not workbench.request.deterministic:
+        await attempt.run_state(judge.today, workbench.space.graph.today)
+    # A check whose failures vary by themselves cannot be compared.
+    if {run.signature for run in judge.evidence.of(judge.today)} == {first.signature}:
+        raise Mismatch("Today's state fails in another way in the copy than it did for you.", first)
+
+
+async def hold_past(workbench: Workbench, attempt: Attempt) -> bool:
+    """For when the old end does no better than today. Returns whether a state that was seen to pass does."""
+    judge, node = attempt.command_judge, workbench.space.shape.seen_passing
+    tree = None if node is None or workbench.request.pin else workbench.space.tree(node)
+    is_held = workbench.plan.is_held
+    if tree and node is not None:
+        if not judge.has_seen(tree):
+            await attempt.run_state(tree, node)
+        has_a_run_left = attempt.driver.runs < _RUNS_BEFORE_STOPPING or len(judge.evidence) < _RUNS_BEFORE_STOPPING
+        if not judge.is_better(tree) and has_a_run_left and not workbench.request.deterministic:
+            await attempt.run_state(tree, node)
+        if judge.is_better(tree):
+            return True
+        if is_held and not workbench.seen.has_flaked:
+            sentence = f"The check passed for you at {workbench.history.label(node)}, but does not in the copy."
+            raise Mismatch(sentence, judge.evidence.of(tree)[-1])
+    today = judge.failures()[0]
+    causes = Causes(workbench, today)
+    if is_held and (causes.named_variable() or causes.stale_code()):
+        raise Mismatch("The check fails at both ends of the range, and the copy may be why.", today)
+    return False
+
+
+def hold_answer(workbench: Workbench, attempt: Attempt) -> None:
+    """A new test that never passed is no answer while today's generated code was in every state."""
+    today = attempt.command_judge.failures()
+    if attempt.search.findings.test_never_passed and today and Causes(workbench, today[0]).stale_code():
+        attempt.search.findings.culprit = None
+        raise Mismatch("A new test fails on every earlier state too, and the copy may be why.", today[0])
+
+
+def fails_otherwise(run: Run, seen_output: str) -> bool:
+    """Only on clear signs, since the agent's filter may have let through little of the output."""
+    seen = interpret(Outcome(Exit(1, seen_output, "", 0)), 0)
+    if run.kind == "timeout":
+        return False
+    if seen.failed_tests and run.failed_tests:
+        names = ({_last_name(test) for test in side.failed_tests} for side in (seen, run))
+        if set.isdisjoint(*names):
+            return not any(_last_name(test) in seen_output for test in run.failed_tests)
+        # The same test may have failed for want of a file.
+        return _misses_something(run.output) and not _misses_something(seen_output) and _kinds_differ(seen, run)
+    return _misses_something(run.output) and not _misses_something(seen_output) and not run.finished
+
+
+def _kinds_differ(seen: Run, run: Run) -> bool:
+    kinds = [{kind.partition(":")[0] for kind in side.failed_tests.values()} for side in (seen, run)]
+    return all(map(all, kinds)) and kinds[0].isdisjoint(kinds[1])
+
+
+def _last_name(test: str) -> str:
+    """Without the package and the file, whose heading a filter may have cut off."""
+    return re.split(r"::| [>›] ", test)[-1]
+
+
+def _misses_something(output: str) -> bool:
+    return bool(Causes.MISSING.search(output))

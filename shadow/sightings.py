@@ -1,0 +1,47 @@
+"""The agent's own checks and builds, as the hook saw them come out."""
+
+from typing import NamedTuple
+
+from shadow.timeline import Timeline
+
+_KEPT_IN_A_SESSION = 500
+
+
+class Sighting(NamedTuple):
+    session: str
+    typed: str  # The command, redacted.
+    check: str  # The same without what only trims its result. Two sightings are of one check when this is equal.
+    folder: str  # Where it ran, from the project's root.
+    snapshot: int  # What was on disk when it ended.
+    passed: bool | None  # None when that could not be told, or when it only builds.
+    output: str  # Of a failure: its end, redacted.
+    began: float
+    ended: float
+
+
+def note_sighting(timeline: Timeline, sighting: Sighting) -> None:
+    database = timeline.database
+    database.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", sighting)
+    database.execute(
+        "DELETE FROM sightings WHERE rowid IN"
+        " (SELECT rowid FROM sightings WHERE session = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        (sighting.session, _KEPT_IN_A_SESSION),
+    )
+
+
+def sightings(timeline: Timeline, *, session: str | None = None, check: str | None = None) -> list[Sighting]:
+    """Latest first."""
+    query = "SELECT * FROM sightings WHERE (?1 IS NULL OR session = ?1) AND (?2 IS NULL OR bare = ?2)"
+    found = (Sighting(*row) for row in timeline.database.execute(f"{query} ORDER BY rowid DESC", (session, check)))
+    return [seen if seen.passed is None else seen._replace(passed=bool(seen.passed)) for seen in found]
+
+
+def last_failure(timeline: Timeline) -> Sighting | None:
+    """The latest failure of a check that has not passed since."""
+    mended = set()
+    for seen in sightings(timeline):
+        if seen.passed:
+            mended.add((seen.check, seen.folder))
+        elif seen.passed is False and (seen.check, seen.folder) not in mended:
+            return seen
+    return None
