@@ -157,6 +157,7 @@ class SearchResult(BaseModel):
     proof: Text | None = None
     proven: bool = False  # The check was seen to pass today without the culprit's hunks and the others.
     only_hunks_undo: bool = False  # Later work needs the rest of the culprit, so revert just its hunks.
+    revert_conflicts: bool = False  # Later changes touch its lines, so it must be repaired by hand.
     exposed_by: Change | None = None
     later_edits: list[Change] = []  # To the culprit's lines.
     failing_tests: list[Text] = []

@@ -196,6 +196,8 @@ def _revert_culprit(workspace: "Workspace", result: "SearchResult") -> "RevertRe
 
 
 def _next_command(workspace: "Workspace", result: "SearchResult") -> str:
+    if result.revert_conflicts:
+        return f"culprit-mcp fix-it {result.search}"
     if result.culprit:
         hunks = " --hunks" * result.only_hunks_undo
         return f"culprit-mcp revert {result.culprit.reference}{hunks}, or culprit-mcp fix-it {result.search}"

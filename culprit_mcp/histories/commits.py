@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 import git
@@ -21,7 +22,7 @@ MAX_COMMITS = 50_000
 class Repository:
     """GitPython's command layer: its object layer cannot read SHA-256 or reftable repositories."""
 
-    checkout: Checkout  # Once `lend_to` has been called.
+    objects: Objects  # The scratch repository, once `lend_to` has been called.
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -77,7 +78,7 @@ class Repository:
             raise UserError(f"{good!r} and {bad!r} have no history in common; give --good an ancestor of --bad.")
         return fork, new
 
-    def _object_folders(self) -> list[str]:
+    def object_folders(self) -> list[str]:
         """Where the objects of the repository and of its submodules lie."""
         common = Path(self.project.common_dir)
         folders = [common / "objects"]
@@ -89,13 +90,18 @@ class Repository:
         return list(map(str, folders))
 
     def lend_to(self, objects: Objects) -> None:
-        """Let a scratch repository read the commits, and give its worktrees the names of tags and branches."""
-        objects.borrow(self._object_folders())
-        self.checkout = Checkout(objects, self.project.root)
+        """Give a scratch repository's worktrees the names of tags and branches."""
+        self.objects = objects
         refs = self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
         (objects.folder / "packed-refs").write_bytes(os.fsencode("".join(f"{line}\n" for line in refs.splitlines())))
         if self.is_shallow:
             shutil.copy(f"{self.project.common_dir}/shallow", objects.folder)
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        """Only from here on does the scratch repository read the user's objects, since git touches their times."""
+        self.objects.borrow(self.object_folders())
+        return Checkout(self.objects, self.project.root)
 
     def node(self, commit: str) -> Node:
         tree, *parents = self.ask("log", "-1", "--format=%T %P", commit).split()

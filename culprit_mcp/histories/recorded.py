@@ -25,7 +25,7 @@ class EditHistory(History):
         followed: Collection[int] = (),
     ) -> None:
         """With `base`, it begins at that commit, and leads through the uncommitted changes to the first snapshot."""
-        self.timeline, self.repository, self.objects = store.timeline, repository, repository.checkout.objects
+        self.timeline, self.repository, self.objects = store.timeline, repository, repository.objects
         self.start, *edits = self._snapshots = snapshots_between(self.timeline, *span)
         self.last = span[1]
         self.nodes = []

@@ -28,7 +28,7 @@ def head_at(repository: Repository, snapshot: Snapshot) -> str | None:
 
 def uncommitted_node(repository: Repository, store: Store, start: Snapshot, head: str) -> Node | None:
     """The change from `head` to the snapshot `start`, or None if they are the same."""
-    objects = repository.checkout.objects
+    objects = repository.objects
     committed = with_submodules(objects, repository.checkout.tree_of(head))
     # A file that no snapshot holds was not deleted.
     unrecorded = {*store.left_out(), *repository.outside_sparse_checkout()}

@@ -105,6 +105,9 @@ def proof(result: SearchResult, workbench: Workbench, found: Findings) -> str:
         "conflicts": "but it cannot be undone alone today, since later changes touch the same lines",
         "not_tried": "as answered at each step",
     }
+    if found.cured_with and found.undo == "conflicts":
+        later = listed([workbench.history.label(node) for node in found.cured_with], 4)
+        return ", ".join([*parts, f"passes today without it and {later}, which changed its lines since"])
     return ", ".join([*parts, today[found.undo]])
 
 
@@ -112,7 +115,7 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
     plan, ledger = workbench.plan, workbench.workspace.ledger
     said = [*plan.notes, *(note for note in ledger.notes(plan.id, "stale") if note)]
     if found.suspects_cure_together:
-        said.append("The check passes today with all of the suspects undone, and with no fewer.")
+        said.append("The check passes with all of the suspects undone, and with no fewer.")
     if result.exposed_by:
         said.append(f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states.")
     if result.culprit and result.culprit_is_a_test:

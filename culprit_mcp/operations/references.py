@@ -28,7 +28,7 @@ def open_change(workspace: Workspace, reference: str | int) -> Iterator[tuple[Ch
     from culprit_mcp.operations.ranges import open_repository
 
     with open_repository(workspace) as repository:
-        objects, start = repository.checkout.objects, recording_start(workspace.store.timeline)
+        objects, start = repository.objects, recording_start(workspace.store.timeline)
         if start and len(name) >= _SHORTEST_COMMIT and start.commit.startswith(name):
             head = head_at(repository, start)
             if head and (node := uncommitted_node(repository, workspace.store, start, head)):

@@ -88,7 +88,7 @@ def _responsible_hunks(
         )
     with open_repository(workspace) as repository:
         objects, history = (
-            repository.checkout.objects,
+            repository.objects,
             open_history(workspace, workspace.ledger.plan(search.search), repository),
         )
         node = next(node for node in reversed(history.nodes) if node.commit == change.commit)

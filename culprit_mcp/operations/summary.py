@@ -94,6 +94,7 @@ def _add_culprit(result: SearchResult, workbench: Workbench, attempt: Attempt, n
     result.later_edits = [_change(workbench, later) for later in space.rewriters(node)[:10]]
     result.culprit_is_a_test = bool(found.hunks) and all(map(space.is_in_a_test, found.hunks))
     result.proven, result.proof = bool(found.cure), messages.proof(result, workbench, found)
+    result.revert_conflicts = found.undo == "conflicts"
     # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
     result.only_hunks_undo = found.undo == "passes_without_hunks" or bool(state.after) or change.uncommitted
     request, tasks, evidence = workbench.request, workbench.check.tasks, attempt.driver.evidence

@@ -41,7 +41,7 @@ _WORKERS_FOR_EVALS = 4
 class Workbench:
     def __init__(self, workspace: Workspace, plan: SearchPlan, repository: Repository, temporary: Path) -> None:
         self.workspace, self.plan, self.repository, self.temporary = workspace, plan, repository, temporary
-        self.objects, self.request = repository.checkout.objects, plan.request
+        self.objects, self.request = repository.objects, plan.request
         self.workers = self.request.workers or (1 if self.request.kind == "command" else _WORKERS_FOR_EVALS)
         self.follow_plan()
 
@@ -107,7 +107,8 @@ class Workbench:
         supplies = self.survey.supplies(Needs(self._edited(), self.request.link, builds, named, sorted(siblings)))
         site = describe_site(supplies, self.workspace.environment, commands, plan.folder)
         builds_there = any(map(has_a_build_step, commands))
-        return replace(site, branch=plan.branch, builds=builds_there, temporary=self.temporary)
+        objects = f"{self.workspace.project.common_dir}/objects"
+        return replace(site, branch=plan.branch, user_objects=objects, builds=builds_there, temporary=self.temporary)
 
     @cached_property
     def scope(self) -> str:

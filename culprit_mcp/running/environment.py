@@ -37,6 +37,7 @@ class Site:
     outer_environments: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
     branch: str | None = None  # The ref that HEAD names in a worktree.
+    user_objects: str | None = None  # The folder from which that repository reads the user's commits.
     builds: bool = False  # The check has a build step of its own, so a build folder need only be configured.
     temporary: Path | None = None  # A folder with a short path, for the runs' TMPDIR.
 

@@ -220,7 +220,7 @@ class Worktree:
         if branch:
             (git_dir / branch).parent.mkdir(parents=True, exist_ok=True)
             (git_dir / branch).write_text(f"{commit}\n")
-        lend(git_dir / "objects", [self.objects.store])
+        lend(git_dir / "objects", [self.objects.store, *filter(None, [self.site.user_objects])])
         shutil.copyfile(self.private / "index", git_dir / "index")
         for name in ("packed-refs", "shallow"):
             with suppress(FileNotFoundError):

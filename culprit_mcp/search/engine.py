@@ -3,7 +3,7 @@
 from culprit_mcp.search.evidence import Plan
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judge import Judge
-from culprit_mcp.search.locate import locate
+from culprit_mcp.search.locate import are_few_and_hidden, locate
 from culprit_mcp.search.passing import find_any_pass
 from culprit_mcp.search.proof import Proof
 from culprit_mcp.search.space import Space
@@ -45,7 +45,13 @@ class Search:
 
     def _search_above(self, view: View) -> Plan[int | None]:
         found, judge, confidence = self.findings, view.judge, view.judge.policy.confidence
-        posterior = yield from locate(view)
+        posterior = yield from locate(view, until_hidden=judge.sees_through)
+        if judge.sees_through and are_few_and_hidden(view, posterior):
+            found.posterior = posterior
+            proof = Proof(view, found)
+            if pieces := (yield from proof.pieces_at_fault(posterior.likeliest(0.95))):
+                return (yield from proof.conclude(pieces[0].node, pieces))
+            posterior = yield from locate(view)
         if posterior.no_culprit >= confidence and judge.is_better(judge.old):
             yield from judge.confirm_target(thoroughly=True)
             posterior = yield from locate(view)

@@ -25,8 +25,9 @@ class Findings:
     hunks: list[Part] = field(default_factory=list)
     hunks_are_minimal: bool = False
     others: list[int] = field(default_factory=list)
+    cured_with: list[int] = field(default_factory=list)  # Later changes to its lines. Today passes without them all.
     suspects: list[int] = field(default_factory=list)
-    suspects_cure_together: bool = False  # Today passes with all of them undone.
+    suspects_cure_together: bool = False  # The check passes with all of them undone.
     exposed_by: int | None = None  # The change that added the test which shows an older bug.
     test_never_passed: bool = False  # The culprit only adds a test, which fails on every earlier state too.
     cure: str | None = None  # Today's tree without the responsible parts.

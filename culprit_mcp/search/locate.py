@@ -9,21 +9,27 @@ from culprit_mcp.search.view import View
 # How often undoing an innocent change helps too, as when it made use of the one that is at fault.
 FALSE_CURE = 0.003
 _MAX_FRUITLESS_LOOKS = 40
+_FEW_SUSPECTS = 8  # Up to so many, a run for each costs little more than halving them.
+_TELLING_UNDO = 0.01  # Nats. Below this, an undo only polishes the rates.
 
 
-def locate(view: View) -> Plan[Posterior]:
+def locate(view: View, *, until_hidden: bool = False) -> Plan[Posterior]:
     """Run states until one node, or "no culprit", reaches the confidence, or nothing can tell more.
 
     Every observation stays in the posterior, so no step is final. Each round takes the runs with the most
     expected information. Where states cannot be tested, suspects are undone on today's tree instead.
     Undoing the leading suspect also stands in for repeating a passing state: it tells as much, and is the
     proof besides. A steady check costs about log2(n) + 6 runs; a flaky one costs what its rates demand.
+
+    With `until_hidden`, it returns as soon as a few suspects are left within a half-finished stretch.
     """
     confidence, fruitless = view.judge.policy.confidence, 0
     while True:
         yield from view.judge.confirm_target()
         posterior = view.trail.posterior = view.posterior()
         if posterior.no_culprit >= confidence or fruitless > _MAX_FRUITLESS_LOOKS:
+            return posterior
+        if until_hidden and are_few_and_hidden(view, posterior):
             return posterior
         top = int(posterior.chances.argmax())
         # The prior is thin at low failure rates, where it is therefore too sure of itself.
@@ -40,6 +46,18 @@ def locate(view: View) -> Plan[Posterior]:
             yield from view.judge.sample(undos[0])
         trees = [*(tree for node in nodes if (tree := view.tree(node))), *undos]
         fruitless = 0 if any(view.judge.counts(tree).any() for tree in trees) else fruitless + 1
+
+
+def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
+    """Whether every state that would tell the suspects apart is likely to be half-finished."""
+    suspects = posterior.likeliest(0.95)
+    if posterior.no_culprit > 0.05 or not 1 < len(suspects) <= _FEW_SUSPECTS:
+        return False
+    inside = view.graph.sum_over_ancestors(view.mask(suspects).astype(float))
+    splits = (inside > 0) & (inside < len(suspects))
+    # Where a state has come out both ways, it is more likely that a flake struck the others.
+    chances = [view.judge.chance_usable(tree) for node, tree in view.trees.items() if tree and view.counts(node).any()]
+    return min(chances, default=1) == 1 and bool((chances_usable(view)[splits] < 0.5).all())
 
 
 def proof_of(view: View, node: int) -> tuple[str | None, bool | None]:
@@ -66,8 +84,8 @@ def _next_runs(view: View, posterior: Posterior, top: int) -> tuple[list[int], l
         undo, undo_worth = best_undo(view, posterior)
         if undo and undo_worth > worth:
             return nodes[:-1], [undo]
-        if not undo and _only_hidden_rivals(view, posterior, usable):
-            return [], []
+        if _only_hidden_rivals(view, posterior, usable):
+            return [], [undo] if undo and undo_worth > _TELLING_UNDO else []
     if posterior.chances[top] > 0.5 and (proof := _open_proof(view, top)):
         repeats = [
             node for node in nodes if node in view.trees and view.has_seen(node) and not view.graph.contains(node, top)

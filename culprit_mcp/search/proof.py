@@ -49,7 +49,10 @@ class Proof:
                 if rivals.any() and not at_fault:  # Neither states nor undoing show it.
                     found.suspects = sorted([culprit, *map(int, np.flatnonzero(rivals))])
                     return (yield from self.untangle())
-                others = yield from find_others(self.undoing, culprit, [] if tree else view.space.rewriters(culprit))
+                rewriters = [] if tree else view.space.rewriters(culprit)
+                others = yield from find_others(self.undoing, culprit, rewriters)
+                if rewriters and (yield from self.undoing.passes_without(list(map(Part, [culprit, *rewriters])))):
+                    found.cured_with = rewriters
                 # If the state before another culprit passes, the first was mended before that one came.
                 doubts = [range(node, node + 1) for other in others for node in view.graph.parents[other]]
                 if (
@@ -67,22 +70,28 @@ class Proof:
 
     def untangle(self) -> Plan[int | None]:
         """No suspect can be undone whole with success. Try their hunks, and then several of them together."""
-        view, found = self.view, self.found
-        if view.judge.sees_through and 0 < len(found.suspects) <= _MAX_HIDDEN_SUSPECTS:
-            place = self._first_failing()
-            if pieces := (yield from self.undoing.curing_pieces(found.suspects, place)):
-                culprit, cure = pieces[0].node, view.named(self.today if place is None else place, pieces)
-                found.confidence, found.suspects = view.chance_good(cure or "", 0.5, self.undoing.leader), []
-                return (yield from self.conclude(culprit, pieces))
-            yield from undo_together(self.undoing, found, place)
+        found = self.found
+        if self.view.judge.sees_through and 0 < len(found.suspects) <= _MAX_HIDDEN_SUSPECTS:
+            if pieces := (yield from self.pieces_at_fault(found.suspects)):
+                return (yield from self.conclude(pieces[0].node, pieces))
+            yield from undo_together(self.undoing, found, self._first_failing(found.suspects))
         found.status = "ambiguous" if found.culprit is None else "found"
         return None
 
-    def _first_failing(self) -> int | None:
+    def pieces_at_fault(self, suspects: list[int]) -> Plan[list[Part]]:
+        """Hunks of one suspect whose undoing helps, right after the half-finished states that hide them."""
+        view, place = self.view, self._first_failing(suspects)
+        if pieces := (yield from self.undoing.curing_pieces(suspects, place)):
+            cure = view.named(self.today if place is None else place, pieces)
+            assert cure
+            self.found.confidence, self.found.suspects = view.chance_good(cure, 0.5, self.undoing.leader), []
+        return pieces
+
+    def _first_failing(self, suspects: list[int]) -> int | None:
         """The earliest state seen to fail that holds every suspect, unless that is today. Least conflicts there."""
         view = self.view
         failing = (node for node in sorted(view.trees) if view.open[node] and view.counts(node)[:, 1].any())
-        holding = (node for node in failing if all(view.graph.contains(node, other) for other in self.found.suspects))
+        holding = (node for node in failing if all(view.graph.contains(node, other) for other in suspects))
         return next((node for node in holding if node != self.today), None)
 
     def _some_hunks_cure(self, culprit: int, at_fault: list[Part]) -> Plan[bool]:

@@ -32,6 +32,8 @@ def search_answer(result: SearchResult, root: str) -> str:
 
 def _after_a_search(result: SearchResult, root: str) -> str:
     search = f'search="{result.search}"'
+    if result.revert_conflicts:
+        return f"fix_it({search}) to repair it. A revert would conflict with later changes to its lines."
     if result.culprit:
         # Later changes may lie on the lines of earlier ones, so those come out first.
         later = [revert_call(other) for other in reversed(result.others)]
