@@ -10,6 +10,7 @@ from tests.support.evals import fixture
 
 MISSING = "ReferenceError: missing is not defined"
 NO_NAME = "NameError: name 'missing' is not defined"
+NODE_FILE = "/home/dev/project/a.test.js"
 LONG = "test_totals_of_a_cart_with_a_name_so_long_that_the_summary_is_cut"
 
 
@@ -22,13 +23,13 @@ def run(output, code=1, junit=()):
     [
         ("pytest", {"test_a.py::test_adds": "assertion", f"test_a.py::TestCart::{LONG}": NO_NAME}, 1),
         ("pytest-collection", {"test_a.py": "SyntaxError: invalid syntax"}, 0),
-        ("unittest", {f"{LONG} (test_a.TestCart.{LONG})": NO_NAME}, 1),
-        ("node-tap", {"adds": "assertion", "totals": MISSING}, 1),
-        ("node-spec", {"adds": "assertion", "totals": MISSING}, 1),
+        ("unittest", {f"{LONG} (test_a.TestCart.{LONG})": NO_NAME}, 0),  # As --failfast would print it.
+        ("node-tap", {f"{NODE_FILE} › adds": "assertion", f"{NODE_FILE} › cart › totals": MISSING}, 1),
+        ("node-spec", {"a.test.js › adds": "assertion", "a.test.js › cart › totals": MISSING}, 1),
         ("jest", {"j/a.test.js › adds": "assertion", "j/a.test.js › cart › totals": MISSING}, 1),
         ("vitest", {"v/a.test.mjs > adds": "assertion", "v/a.test.mjs > cart > totals": MISSING}, 1),
-        ("go", dict.fromkeys(["TestAdds", "TestCart", "TestCart/totals"], "assertion"), 1),
-        ("cargo", {"adds": ""}, 1),
+        ("go", dict.fromkeys(["cart TestAdds", "cart TestCart", "cart TestCart/totals"], "assertion"), 1),
+        ("cargo", {"adds (--lib)": ""}, 1),
         ("tsc", {"t.ts error TS2322: Type 'string' is not assignable to type 'number'.": ""}, 0),
     ],
 )

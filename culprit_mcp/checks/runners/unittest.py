@@ -1,0 +1,41 @@
+"""Python's unittest. An id is `test_total (test_cart.TestCart.test_total)`."""
+
+import re
+
+from culprit_mcp.checks.runners.findings import Findings, no_tests, rejected
+from culprit_mcp.checks.runners.scanning import blocks, first_error, matches
+
+_RULE = re.compile(r"={5,}")
+_FAILURE = re.compile(r"(?:FAIL|ERROR): (\w+ \(.+)")
+_END = re.compile(r"Ran (\d+) tests? in .*")
+_USAGE = re.compile(r"\S+ -m unittest(?: discover)?: error: (.+)")
+# Each of these stands for tests that were never started.
+_NOT_A_TEST = re.compile(r"unittest\.loader\._FailedTest|^setUp(?:Class|Module) ")
+_ENDS_WITHOUT_FAILING = re.compile(r"(?:[.sxu]|\bok|\bskipped .*|expected failure)$")
+
+
+def read(lines: list[str]) -> Findings:
+    counts = [int(end[1]) for end in matches(_END, lines)]
+    findings = Findings(finished=len(counts), ran=any(counts))
+    for _, body in blocks(_RULE, lines):
+        if body and (failure := _FAILURE.fullmatch(body[0])):
+            findings.failed[failure[1]] = first_error(body)
+    findings.cut_short = any(map(_NOT_A_TEST.search, findings.failed))
+    if len(findings.failed) == 1 and not _went_on_after_failing(lines):
+        findings.cut_short = True
+    if usage := matches(_USAGE, lines):
+        findings.mistake = rejected("unittest", usage[0][1], 2)
+    elif counts:
+        findings.mistake = no_tests(5)
+    return findings
+
+
+def _went_on_after_failing(lines: list[str]) -> bool:
+    """`--failfast` leaves no trace, except that the one failure is the last result in the progress above it."""
+    progress = ""
+    for line in lines:
+        if _FAILURE.fullmatch(line):
+            break
+        if line and not _RULE.fullmatch(line):
+            progress = line
+    return bool(_ENDS_WITHOUT_FAILING.search(progress))
