@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from culprit_mcp.histories.objects import Objects
 from culprit_mcp.histories.space import Shape
 from culprit_mcp.request import Request
+from culprit_mcp.running.ledger import StoredRun
 from culprit_mcp.running.worker import Workers
 from culprit_mcp.search.evidence import Job, Run
 
@@ -48,6 +49,10 @@ class Check(ABC):
     def estimated_calls(self, changes: int) -> int | None:
         """How many provider calls a search of that many changes will make, if this check makes any itself."""
         return None
+
+    def can_compare(self, stored: StoredRun) -> bool:
+        """Whether a run from the ledger was read as a new one would be."""
+        return True
 
     @abstractmethod
     async def run(self, bench: Bench, job: Job, repeat: int) -> Run: ...

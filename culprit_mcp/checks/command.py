@@ -5,9 +5,10 @@ from dataclasses import replace
 from culprit_mcp.checks.check import Bench, Check
 from culprit_mcp.checks.failures import interpret, kept
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
+from culprit_mcp.checks.runners import read_tests
 from culprit_mcp.histories.space import Shape
 from culprit_mcp.histories.testfiles import named_paths
-from culprit_mcp.running.ledger import SearchPlan
+from culprit_mcp.running.ledger import SearchPlan, StoredRun
 from culprit_mcp.running.worker import Order
 from culprit_mcp.search.evidence import Job, Run
 from shadow.shell.unwrapping import unwrap
@@ -36,6 +37,10 @@ class CommandCheck(Check):
     @property
     def commands(self) -> list[str]:
         return [self.command, self.request.setup or ""]
+
+    def can_compare(self, stored: StoredRun) -> bool:
+        tests = stored.run.failed_tests
+        return not (stored.is_format_1 and tests) or read_tests(stored.run.output, []).failed == tests
 
     async def run(self, bench: Bench, job: Job, repeat: int) -> Run:
         request = self.request

@@ -149,8 +149,7 @@ def _compare_wiring(host: Host, scope: Scope) -> tuple[bool, list[Path]]:
         else:
             file = SettingsFile(path)
             present.append(file.mentions_us())
-            # Approvals are the user's to withdraw.
-            is_current = all(file.holds(entry) for entry in needs if entry.keys[:1] != ("permissions",))
+            is_current = all(file.holds(entry) for entry in needs if host.is_essential(entry))
         if not is_current:
             stale.append(path)
     return present[0], stale

@@ -74,6 +74,10 @@ class Host(ABC):
         folders = {self.user_folder(), self.folder(Scope(root))}
         return any(map(shutil.which, self.programs)) or any(folder.is_dir() for folder in folders)
 
+    def is_essential(self, entry: Entry) -> bool:
+        """Whether `doctor` misses the entry. Approvals are the user's to withdraw."""
+        return entry.keys[:1] != ("permissions",)
+
 
 def configured_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()

@@ -29,7 +29,7 @@ def passes_now(workspace: Workspace, result: SearchResult, control: Control, sec
         evaluation = result.evaluation
         tasks = evaluation.telling if evaluation else [""] * runs_against_luck(result, plan.request.confidence)
         # The proof has usually run this very tree.
-        stored = workspace.ledger.stored_runs(plan, workbench.scope, ("search",), others=False)
+        stored = workbench.stored_runs(workbench.scope, ("search",), others=False)
 
         async def run() -> Driver:
             async with workbench.runner() as runner:

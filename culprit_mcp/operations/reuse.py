@@ -16,7 +16,7 @@ class Reuse:
 
     def stored_runs(self) -> list[StoredRun]:
         allowed = self.plan.request.reuse and not self.ledger.notes(self.plan.id, "stale")
-        stored = self.ledger.stored_runs(self.plan, self.workbench.scope, ("search",), others=allowed)
+        stored = self.workbench.stored_runs(self.workbench.scope, ("search",), others=allowed)
         fresh = self.always_fresh | ({self.workbench.today} if self.is_command else set())
         # Until the plan is settled, a failure can end the search or widen it, which no reused run may do.
         is_open = not self.plan.is_opened

@@ -30,7 +30,7 @@ class Trial:
             ledger.note(plan.id, "verified in", [time.time(), workbench.scope])
         scope = ledger.notes(plan.id, "verified in")[-1][1]
         # The baselines are reused. A repair is run afresh.
-        stored = ledger.stored_runs(plan, scope, ("search", "verify"), others=plan.request.reuse)
+        stored = workbench.stored_runs(scope, ("search", "verify"), others=plan.request.reuse)
         ends = (workbench.old, workbench.today)
         stored = [run for run in stored if run.job.tree in ends or (not runner and run.purpose == "verify")]
         self._runs_before, self._cost_before = ledger.spent(plan.id, "verify")

@@ -23,7 +23,7 @@ from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.running.cluster import cluster_workers
 from culprit_mcp.running.driver import Runner
 from culprit_mcp.running.environment import Site, describe_site
-from culprit_mcp.running.ledger import SearchPlan
+from culprit_mcp.running.ledger import SearchPlan, StoredRun
 from culprit_mcp.running.scratch import scratch_folder, short_parent
 from culprit_mcp.running.siblings import find_siblings, sibling_holding
 from culprit_mcp.running.supplies import Needs, Survey
@@ -116,6 +116,10 @@ class Workbench:
         local = self.request.kind != "prompt" and not self.request.scheduler
         facts = [self.check.identity, self.plan.folder, self.request.link, self.request.scheduler]
         return hashlib.sha256(json.dumps([*facts, local and self.site.fingerprint]).encode()).hexdigest()
+
+    def stored_runs(self, scope: str, purposes: tuple[str, ...], *, others: bool) -> list[StoredRun]:
+        stored = self.workspace.ledger.stored_runs(self.plan, scope, purposes, others=others)
+        return list(filter(self.check.can_compare, stored))
 
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:

@@ -69,6 +69,7 @@ class StoredRun:
     own: bool  # Made by this search rather than an earlier one.
     crowded: bool  # Made while others were running.
     purpose: str
+    is_format_1: bool = False  # Some runners' tests had shorter ids then.
 
 
 def new_plan(request: Request, folder: str) -> SearchPlan:
@@ -151,9 +152,9 @@ class Ledger:
             (plan.id, scope, others, plan.time - REUSED_FOR, plan.time),
         )
         return [
-            StoredRun(number, Job(tree, task), Run(**json.loads(run)), bool(own), bool(crowded), purpose)
-            for number, tree, task, run, own, crowded, purpose in rows
-            if purpose in purposes
+            StoredRun(number, Job(tree, task), Run(**run), bool(own), bool(crowded), purpose, "mistake" not in run)
+            for number, tree, task, text, own, crowded, purpose in rows
+            if purpose in purposes and (run := json.loads(text))
         ]
 
     def spent(self, search: str, purpose: str) -> tuple[int, float]:

@@ -82,7 +82,7 @@ class ClaudeCode(RealHost):
         return {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "sk-ant-dummy", **dict.fromkeys(quiet, "1")}
 
     def command(self, prompt):
-        permissions = ("--permission-mode", "acceptEdits", "--allowedTools", "Write,Edit,Bash")
+        permissions = ("--permission-mode", "acceptEdits", "--allowedTools", "Write,Edit,Bash,EnterWorktree")
         return ["claude", "-p", prompt, "--model", self.model, *permissions]
 
     def replacement(self, old, new):

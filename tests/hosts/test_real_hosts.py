@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hosts.real import ClaudeCode, Codex, GeminiCli, Opencode, Pi, RealHost
+from tests.hosts.real import ClaudeCode, Codex, GeminiCli, Opencode, Pi, RealHost, step
 from tests.support.project import PYTHON
 
 pytestmark = pytest.mark.external
@@ -15,16 +15,16 @@ CHECK = f"{PYTHON} -BS check.py"
 FILES = {"check.py": "import rate\nassert rate.RATE == 1, 'wrong rate'\n"}
 
 
-def breakage(host):
+def breakage(host, check=CHECK):
     """Five edits, of which the third breaks the check that passed after the first."""
     return [
         host.write("rate.py", "RATE = 1\n"),
-        host.shell(CHECK),
+        host.shell(check),
         host.write("two.txt", "2\n"),
         host.edit("rate.py", "RATE = 1", "RATE = 2"),
         host.shell("echo 4 > four.txt; ls missing"),
         host.write("five.txt", "5\n"),
-        host.shell(CHECK),
+        host.shell(check),
     ]
 
 
@@ -40,9 +40,10 @@ def agent_edits(p):
 
 
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, Pi, Opencode])
-def test_a_host_records_bisects_and_reverts(p, kind):
+@pytest.mark.parametrize("ending", ["", " 2>&1 | tail -5"], ids=["plain", "piped"])
+def test_a_host_records_bisects_and_reverts(p, kind, ending):
     host = wired(p, kind, "--allow-bisect")
-    script = [*breakage(host), host.tool("bisect"), host.tool("revert_edit", edit="{edit}")]
+    script = [*breakage(host, CHECK + ending), host.tool("bisect"), host.tool("revert_edit", edit="{edit}")]
 
     *_, failure, card, reverted = host.run("Tune the rate", script)
 
@@ -107,6 +108,40 @@ def test_claude_code_repairs_and_verifies(p):
     assert "+RATE = 2" in brief
     assert "wrong rate" in brief
     assert "verified_fix" in verdict
+
+
+def test_claude_code_pipes_its_check_stashes_and_enters_a_worktree(p):
+    host = wired(p, ClaudeCode, "--allow-bisect")
+    p.write("rate.py", "RATE = 1\n")
+    p.git("add", "rate.py")
+    p.git("commit", "-qm", "Add the rate")
+    p.git("config", "user.name", "Dev")
+    p.git("config", "user.email", "dev@example.com")
+    there, piped = ".claude/worktrees/tuning", f"{CHECK} 2>&1 | tail -5"
+    script = [
+        host.write("main.txt", "made in the main checkout\n"),
+        step("EnterWorktree", {"name": "tuning"}),
+        host.tool("list_edits"),
+        host.shell(piped),
+        host.write(f"{there}/one.txt", "1\n"),
+        host.shell("echo 'RATE = 2' > rate.py"),
+        host.write(f"{there}/three.txt", "3\n"),
+        host.shell("git stash"),
+        host.shell("git stash pop"),
+        host.shell(piped),
+        host.tool("bisect"),
+        host.tool("revert_edit", edit="{edit}"),
+    ]
+
+    _, _, listing, *_, card, reverted = host.run("Tune the rate", script)
+
+    assert "No edit is recorded" in listing
+    assert "last passed before edit 1, 5 edits ago" in host.shown()
+    for part in ("culprit is edit 2", "echo 'RATE = 2' > rate.py", "Tune the rate", "Run as", there):
+        assert part in card
+    assert "now passes" in reverted
+    assert [p.read(f"{there}/{name}") for name in ("rate.py", "three.txt")] == ["RATE = 1\n", "3\n"]
+    assert (p.read("rate.py"), p.read("main.txt")) == ("RATE = 1\n", "made in the main checkout\n")
 
 
 def test_a_search_outlasts_the_hosts_call_timeout(p):

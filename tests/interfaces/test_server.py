@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.support.evals import classifier, prompt_commits
-from tests.support.project import BUG, CALC, CHECK, harmless
+from tests.support.project import ASSERTS, BUG, CALC, CHECK, harmless
 from tests.support.provider import Provider
 from tests.support.waiting import is_alive, wait_until
 
@@ -126,6 +126,49 @@ async def test_a_stripped_environment_is_filled_in_from_the_hook(p):
     p.env = stripped
     async with connected(p) as (_, call):
         assert "culprit is edit 2" in await call("bisect", command=f'test "$APP_MODE/$APP_TOKEN" = test/ && {CHECK}')
+
+
+async def test_a_variable_that_the_host_withheld_is_named_with_the_call_that_has_it(p):
+    stripped = dict(p.env)
+    p.env["TEST_DB_PASSWORD"] = "dummy"
+    p.start({"check.py": "import os\nassert os.environ.get('TEST_DB_PASSWORD'), 'cannot connect'\n" + ASSERTS})
+    p.agent_runs(CHECK)
+    p.play({2: BUG}, until=3)
+    whole, p.env = p.env, stripped
+    async with connected(p) as (_, call):
+        said = await call("bisect", command=CHECK)
+    assert "keeps TEST_DB_PASSWORD from this server" in said.partition("Failing output")[0]
+    p.env = whole
+    assert "culprit is edit 2" in p.run("bash", "-c", said.rpartition("in your shell: ")[2]).stdout
+
+
+async def test_answers_name_arguments_and_leave_the_users_flags_alone(p):
+    p.start({".gitignore": "dist/\n", "build.sh": "cp -R app dist", "check.py": ASSERTS.replace("app.", "dist.")})
+    p.play({2: BUG}, until=3)
+    p.agent_runs("sh build.sh --setup")
+    async with connected(p) as (_, call):
+        said = await call("bisect", command=CHECK)
+        assert "with `sh build.sh --setup` as `setup`" in said
+        assert said.endswith(f'Next: bisect(command={json.dumps(CHECK)}, setup="sh build.sh --setup")')
+        assert "`bad` needs `good`;" in await call("bisect", fails=True, command=CHECK, bad="HEAD")
+
+
+@pytest.mark.parametrize("own_session", ["s1", "stays", None])
+async def test_the_tools_follow_their_own_session_into_a_worktree(p, own_session):
+    p.start()
+    p.edit(harmless(9))
+    p.hook("Stop", session_id="stays")
+    p.hook("Stop")
+    main = p.root
+    p.env |= {"CLAUDE_CODE_SESSION_ID": own_session} if own_session else {}
+    async with connected(p) as (_, call):
+        p.git("worktree", "add", "-q", p.base / "feature")
+        p.root = p.base / "feature"
+        p.hook("Stop")
+        p.edit(BUG)
+        await call("revert_edit", edit=1)
+    reverted = ["size = 9 * 1" not in (main / CALC).read_text(), "len(xs)" not in p.read(CALC)]
+    assert reverted == [own_session == "stays", own_session != "stays"]
 
 
 async def test_large_and_hostile_text_stays_small_and_fenced(p):

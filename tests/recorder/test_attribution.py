@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.project import BUG, CALC, harmless
 from tests.support.snapshots import contents, edits, on_disk
 
@@ -89,3 +91,23 @@ def test_record_by_hand(p):
     p.cli("record", "--session", "mine", "--prompt", "Count them", "--tool", "sed", "--model", "m")
     assert summary(p) == [("outside", "manual", None, [CALC]), ("agent", "mine", "sed", [CALC])]
     assert p.blames(2)["culprit"]["prompt"] == "Count them"
+
+
+@pytest.mark.parametrize("wired", [True, False])
+@pytest.mark.parametrize("tool", ["Write", "Bash"])
+def test_an_edit_to_a_second_repository_is_recorded_there_if_it_is_wired(p, tool, wired):
+    p.start()
+    second = p.base / "second one"
+    p.git("clone", "-q", ".", second)
+    if wired:
+        p.cli("install", "claude-code", cwd=second)
+    p.prompt("Change the library")
+    file = second / "new.txt"
+    call = {"tool_name": tool, "tool_input": {"file_path": str(file), "command": f"touch '{file}'"}}
+    p.hook("PreToolUse", **call)
+    file.touch()
+    p.hook("PostToolUse", **call)
+
+    assert ((second / ".git/culprit-mcp").exists(), p.cli("log")["edits"]) == (wired, [])
+    recorded = [(edit["files"], edit["tool"], edit["prompt"]) for edit in p.cli("log", cwd=second)["edits"]]
+    assert recorded == ([(["new.txt"], tool, "Change the library")] if wired else [])

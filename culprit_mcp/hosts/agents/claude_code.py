@@ -38,6 +38,10 @@ class ClaudeCode(Host):
             self.folder(scope) / "commands/bisect.md": header + wiring.instructions("$ARGUMENTS"),
         }
 
+    def is_essential(self, entry: Entry) -> bool:
+        # Without it, the server follows the agent from its next shell call or edit.
+        return super().is_essential(entry) and entry not in wiring.grouped_hooks(["PreToolUse"], _OUR_TOOLS)
+
     def next_steps(self, scope: Scope) -> list[str]:
         if not scope.root:
             return ["Restart Claude Code."]
