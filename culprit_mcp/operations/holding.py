@@ -3,6 +3,7 @@
 import re
 
 from culprit_mcp.checks.failures import interpret
+from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.causes import Causes
 from culprit_mcp.operations.workbench import Workbench
@@ -10,6 +11,7 @@ from culprit_mcp.running.process import Exit
 from culprit_mcp.running.stops import Mismatch
 from culprit_mcp.running.worker import Outcome
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.text import printable
 
 _RUNS_BEFORE_STOPPING = 3
 
@@ -70,10 +72,23 @@ def fails_otherwise(run: Run, seen_output: str) -> bool:
     if seen.failed_tests and run.failed_tests:
         names = ({_last_name(test) for test in side.failed_tests} for side in (seen, run))
         if set.isdisjoint(*names):
-            return not any(_last_name(test) in seen_output for test in run.failed_tests)
+            words = (rf"(?<!\w){re.escape(_last_name(test))}(?!\w)" for test in run.failed_tests)
+            return not any(re.search(word, seen_output) for word in words)
         # The same test may have failed for want of a file.
         return _misses_something(run.output) and not _misses_something(seen_output) and _kinds_differ(seen, run)
-    return _misses_something(run.output) and not _misses_something(seen_output) and not run.finished
+    if seen.failed_tests or run.finished:
+        return not run.failed_tests
+    errors, seen_errors = _errors_in(run.output), _errors_in(seen_output)
+    if errors and seen_errors:
+        return errors.isdisjoint(seen_errors)
+    # Only as far back as the agent saw. Further up, "not found" may be a harmless probe of a configure step.
+    ending = run.output.strip().split("\n")[-len(seen_output.strip().split("\n")) :]
+    is_a_crash = any(map(_misses_something, errors))
+    return (is_a_crash or _misses_something("\n".join(ending))) and not _misses_something(seen_output)
+
+
+def _errors_in(output: str) -> set[str]:
+    return {normalised(line) for line in printable(output).split("\n") if ERROR_LINE.match(line)}
 
 
 def _kinds_differ(seen: Run, run: Run) -> bool:

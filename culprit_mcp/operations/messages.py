@@ -114,8 +114,9 @@ def proof(result: SearchResult, workbench: Workbench, found: Findings) -> str:
 def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[str]:
     plan, ledger = workbench.plan, workbench.workspace.ledger
     said = [*plan.notes, *(note for note in ledger.notes(plan.id, "stale") if note)]
-    if found.suspects_cure_together:
-        said.append("The check passes with all of the suspects undone, and with no fewer.")
+    if found.cured_together:
+        together = listed([workbench.history.label(node) for node in found.cured_together])
+        said.append(f"The check passes with all of these undone together: {together}.")
     if result.exposed_by:
         said.append(f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states.")
     if result.culprit and result.culprit_is_a_test:

@@ -18,7 +18,7 @@ from culprit_mcp.search.evidence import Run
 from shadow.errors import UserError
 
 # Widening ends after this many starts in a row at which the check fails in another way: it is too new for them.
-_UNTESTABLE_STARTS = 2
+_UNTESTABLE_STARTS = 3
 
 
 class Opening:
@@ -117,7 +117,7 @@ class Opening:
                 return
             untestable = 0 if _fails_as_today(wider) else untestable + 1
             fallback = fallback or (start if untestable else None)
-            if untestable > _UNTESTABLE_STARTS:
+            if untestable >= _UNTESTABLE_STARTS:
                 break
         self.plan.widens = False
         self.plan.reached = reached or None

@@ -27,7 +27,7 @@ class Findings:
     others: list[int] = field(default_factory=list)
     cured_with: list[int] = field(default_factory=list)  # Later changes to its lines. Today passes without them all.
     suspects: list[int] = field(default_factory=list)
-    suspects_cure_together: bool = False  # The check passes with all of them undone.
+    cured_together: list[int] = field(default_factory=list)  # With no culprit: undoing all of these was seen to help.
     exposed_by: int | None = None  # The change that added the test which shows an older bug.
     test_never_passed: bool = False  # The culprit only adds a test, which fails on every earlier state too.
     cure: str | None = None  # Today's tree without the responsible parts.

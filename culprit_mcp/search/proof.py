@@ -101,7 +101,8 @@ class Proof:
             cure = at_fault if (yield from undoing.passes_without(at_fault)) else []
         else:
             cure = yield from self._one_curing_hunk()
-            if not cure and self.view.judge.sees_through:
+            can_be_split = len(found.hunks) > 1 or any(map(self.view.space.pieces, found.hunks))
+            if not cure and can_be_split and self.view.judge.sees_through:
                 cure = yield from undoing.curing_pieces([culprit])
         if cure:
             found.undo, found.hunks, found.hunks_are_minimal = "passes_without_hunks", cure, True

@@ -38,7 +38,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     culprit = yield from _one_at_fault(undoing, needed, later, place)
     cure = view.named(undoing.today if place is None else place, needed + later)
     if culprit is None or not cure:
-        found.suspects_cure_together = not later
+        found.cured_together = sorted({part.node for part in needed + later})
         return
     found.culprit, found.suspects = culprit, []
     found.others = sorted({part.node for part in needed + later} - {culprit})

@@ -1,5 +1,6 @@
 """The tools. Their docstrings and fields are what a model reads."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -149,6 +150,7 @@ class Tools:
     ) -> str:
         """Undo one edit in the project's files, keeping all later work. On a conflict nothing is written."""
         place = await self.place(context)
+        await self._refuse_a_number_from_elsewhere(place, edit)
         result = await self._call(
             place,
             lambda workspace: revert(
@@ -204,13 +206,25 @@ class Tools:
         text = f"The latest {min(limit, len(log.edits))} of {len(log.edits)} edits:\n" + fenced(
             "\n".join(log_lines(log.edits[-limit:]))
         )
-        return answer("\n".join([text, *log.notes]), "show_edit(edit=N), or bisect(command=…).")
+        return self._located(place, answer("\n".join([text, *log.notes]), "show_edit(edit=N), or bisect(command=…)."))
 
     async def show_edit(self, context: Context, edit: Edit) -> str:
         """Show one edit's diff, and who made it and why."""
         place = await self.place(context)
         change = await self._call(place, lambda workspace: timeline.show(workspace, edit))
-        return answer(change_card(change, fenced), f"{revert_call(change)} undoes it.")
+        return self._located(place, answer(change_card(change, fenced), f"{revert_call(change)} undoes it."))
+
+    async def _refuse_a_number_from_elsewhere(self, place: str, edit: int | str) -> None:
+        """Each work tree numbers its own edits, and the agent may have moved since its search."""
+        search, there = next(reversed(self._places.items()), ("", place))
+        if there == place or not os.path.isdir(there):
+            return
+        result = await self._call(there, lambda workspace: workspace.ledger.result(search))
+        if result and result.culprit and result.culprit.reference == str(edit):
+            raise ToolError(
+                f"The search that blamed {result.culprit.name} was made in {inline_code(there)}, and you are now in "
+                f"{inline_code(place)}; go back to revert it, or bisect here."
+            )
 
     def _located(self, place: str, text: str) -> str:
         """An answer says where it applies, when that is not where the server was started."""

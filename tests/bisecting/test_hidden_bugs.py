@@ -43,7 +43,7 @@ def test_a_bug_that_cannot_be_taken_out_of_a_rename_is_not_blamed_on_the_rename(
     renaming(p, [("double(base)", "double(-base)")])
     result = p.cli("bisect", CHECK, exits=1)
     assert (result["status"], 3 in [suspect["edit"] for suspect in result["suspects"]]) == ("ambiguous", True)
-    assert "passes with all of the suspects undone" in result["notes"][0]
+    assert "undone together: edit 1, edit 2, edit 3, edit 4, edit 5." in result["notes"][0]
 
 
 def test_two_edits_to_one_line_within_a_broken_stretch_are_undone_together(p):

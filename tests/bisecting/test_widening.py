@@ -27,6 +27,7 @@ def test_uncommitted_work_on_the_day_of_the_install(p):
     assert (result["culprit"]["uncommitted"], len(result["culprit"]["hunks"])) == (True, 1)
     assert p.read(CALC) == broken.replace(*undone(BUG))
     assert "size = 10 * 1" in p.cli("show", result["culprit"]["commit"][:12])["diff"]
+    assert "the uncommitted work" in p.cli("report", "--format", "html")["report"].lower()
 
 
 @pytest.mark.parametrize("recorded", [0, 3])

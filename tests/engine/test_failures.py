@@ -3,6 +3,7 @@
 import pytest
 
 from culprit_mcp.checks.failures import interpret
+from culprit_mcp.operations.holding import fails_otherwise
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.worker import Outcome
 from culprit_mcp.search.command_judge import Target
@@ -70,3 +71,19 @@ def test_another_failure_is_a_pass_only_if_todays_tests_were_reached():
     assert target.read(suite("old")) == target.read(suite("other", before="3 passed in 0.1s\n")) == "pass"
     assert target.read(suite("other")) == "other"  # In `a && b`, b never ran.
     assert target.read(suite("new", "other")) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("in_the_copy", "seen", "differs"),
+    [
+        ("FAILED t.py::a - assert 0\n1 failed in 0.1s", "1 failed in 0.2s", False),
+        ("FAILED t.py::a - assert 0\n1 failed in 0.1s", "FAILED t.py::b - assert 0\n1 failed in 0.1s", True),
+        ("Segmentation fault", "FAILED t.py::b - assert 0\n1 failed in 0.1s", True),
+        ("AssertionError: cannot connect", "AssertionError: wrong total", True),
+        ("ValueError: 3 rows\nAssertionError: wrong total", "ValueError: 4 rows", False),
+        ("-- Looking for zlib - not found\nwrong total", "wrong total", False),
+        ("sh: ./dist/app: not found", "wrong total", True),
+    ],
+)
+def test_the_copys_failure_is_compared_with_what_the_agent_saw(in_the_copy, seen, differs):
+    assert fails_otherwise(run(in_the_copy), seen) == differs
