@@ -45,11 +45,12 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
 
 def _never_passed(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
     tried = [state for state in result.timeline if state.verdict]
-    said = [
-        f"It does not pass in any of the {len(tried)} states that were run."
-        if len(tried) > 1
-        else "It does not pass, and nothing has changed since the range began."
-    ]
+    if workbench.plan.reached:
+        said = [f"It does not pass in any of the states that were run, back to {workbench.plan.reached}."]
+    elif len(tried) > 1:
+        said = [f"It does not pass in any of the {len(tried)} states that were run."]
+    else:
+        said = ["It does not pass, and nothing has changed since the range began."]
     if tried[0].verdict == "untestable" and (first := next((state for state in tried if state.failed), None)):
         said.append(f"Today's failure was first seen at {first.name}; before that it failed in another way.")
     if added := [node for node, path, _ in workbench.space.carried if path in workbench.space.shape.named]:
@@ -135,9 +136,10 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
     if ledger.notes(plan.id, "crowded"):
         said.append("The check fails when it runs beside itself, so the search fell back to one worker.")
     if plan.reached and not result.culprit:
-        said.append(
-            f"The search looked back as far as {plan.reached}. It goes at most {COMMITS_BACK[-1]} commits back."
+        shallow = (
+            " This clone is shallow; `git fetch --unshallow` gets the rest." if workbench.repository.is_shallow else ""
         )
+        said.append(f"A search goes at most {COMMITS_BACK[-1]} commits back by itself.{shallow}")
     if plan.edits and (start := workbench.history.snapshot(0) or workbench.workspace.store.timeline.earliest()):
         said += _gaps(workbench.workspace.store.folder, start.time)
     return said
