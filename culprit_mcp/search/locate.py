@@ -55,7 +55,9 @@ def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
         return False
     inside = view.graph.sum_over_ancestors(view.mask(suspects).astype(float))
     splits = (inside > 0) & (inside < len(suspects))
-    # Where a state has come out both ways, it is more likely that a flake struck the others.
+    # One odd run may be a flake, and so may several where some state has come out both ways.
+    if sum(view.has_seen(node) for node in list(view.trees) if splits[node]) < 2:
+        return False
     chances = [view.judge.chance_usable(tree) for node, tree in view.trees.items() if tree and view.counts(node).any()]
     return min(chances, default=1) == 1 and bool((chances_usable(view)[splits] < 0.5).all())
 
