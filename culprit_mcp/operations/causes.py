@@ -69,7 +69,7 @@ class Causes:
         """A path that the output complains of, and that the copy was not given."""
         supplies = self.supplies
         unbuilt = [] if self.workbench.site.builds else supplies.build_output
-        dropped = [path for path in supplies.by_products if self._misses(path)]
+        dropped = [path for path in supplies.by_products if self._misses_exactly(path)]
         if any(map(self._misses, unbuilt)):
             return self._unbuilt(unbuilt)
         if large := [path for path in supplies.too_large if self._misses(path)]:
@@ -108,6 +108,12 @@ class Causes:
         return bool(
             re.search(rf"""(?m)(?<![\w.-])(?:{name}/|(?<=[/'"`]){name}(?![\w-])|{name}(?:: |$))""", self.complaints)
         )
+
+    def _misses_exactly(self, path: str) -> bool:
+        """A name such as .cache or coverage is common elsewhere too, so it must be the project's own."""
+        here = re.escape(os.path.relpath(path, self.workbench.plan.folder))
+        pattern = rf"(?:{re.escape(f'{self.root}/{path}')}|(?<![\w./-])(?<!named ')(?:\./)?{here})(?![\w.-])"
+        return bool(re.search(pattern, self.complaints))
 
     def _unbuilt(self, paths: list[str]) -> Cause | None:
         if not paths:

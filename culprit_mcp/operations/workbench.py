@@ -103,12 +103,12 @@ class Workbench:
         named = [os.path.join(root, plan.folder), *plan.missed]
         named += [path for command in commands for path in places_named(command, named[0])]
         siblings = {*self._siblings, *filter(None, (sibling_holding(root, path) for path in plan.missed))}
-        builds = bool(self.request.setup) or any(map(has_a_build_step, commands))
-        supplies = self.survey.supplies(Needs(self._edited(), self.request.link, builds, named, sorted(siblings)))
+        builds = any(map(has_a_build_step, commands))
+        may_build = builds or bool(self.request.setup)
+        supplies = self.survey.supplies(Needs(self._edited(), self.request.link, may_build, named, sorted(siblings)))
         site = describe_site(supplies, self.workspace.environment, commands, plan.folder)
-        builds_there = any(map(has_a_build_step, commands))
         objects = f"{self.workspace.project.common_dir}/objects"
-        return replace(site, branch=plan.branch, user_objects=objects, builds=builds_there, temporary=self.temporary)
+        return replace(site, branch=plan.branch, user_objects=objects, builds=builds, temporary=self.temporary)
 
     @cached_property
     def scope(self) -> str:

@@ -62,7 +62,7 @@ class Needs:
 
     edited: Edited
     linked: list[str]
-    builds: bool  # The command or the set-up has a build step.
+    may_build: bool  # The command has a build step, or there is a set-up.
     named: list[str]  # Absolute paths that the check names, runs in, or was found to miss.
     siblings: list[str]
 
@@ -85,7 +85,7 @@ class Survey:
         supplies = Supplies(self.root, linked=needs.linked)
         self._sort_build_folders(supplies, needs)
         sources = Sources(self.root, needs.edited)
-        wanted = [path for path in self.paths if self._is_wanted(path, supplies, sources, needs.builds)]
+        wanted = [path for path in self.paths if self._is_wanted(path, supplies, sources, needs.may_build)]
         configured = {folder.path for folder in supplies.configured}
         siblings = [path for path in needs.siblings if path not in configured]
         fitting = self._fitting([*wanted, *siblings])
@@ -121,7 +121,7 @@ class Survey:
             is_needed = any(Path(path).is_relative_to(folder.path) for path in needs.named)
             (supplies.configured if is_needed else supplies.unused_build_folders).append(folder)
 
-    def _is_wanted(self, path: str, supplies: Supplies, sources: Sources, builds: bool) -> bool:
+    def _is_wanted(self, path: str, supplies: Supplies, sources: Sources, may_build: bool) -> bool:
         """Whether to copy `path`. If not, it is listed with the reason."""
         source = Path(self.root, path)
         if is_within(path, set(supplies.linked)) or _is_work_tree(str(source)):
@@ -137,7 +137,7 @@ class Survey:
         if (source / "Makefile").exists() and not holds_a_build_folder:
             return True  # The command may start from there, and make renews what is older than the state.
         age = sources.age_of_folder(path, self._size(path).written)
-        if holds_a_build_folder or age == "stale" or (age == "behind" and builds):
+        if holds_a_build_folder or age == "stale" or (age == "behind" and may_build):
             supplies.build_output.append(path)
             return False
         return True

@@ -189,6 +189,13 @@ def test_a_needed_file_that_looks_like_a_log_is_named(p):
     p.blames(2, result["retry"]["command"], "--pin", "sample.log", QUICK)
 
 
+def test_a_missing_file_elsewhere_is_not_taken_for_the_projects_cache(p):
+    p.start({".gitignore": ".cache/\n__pycache__/\n"})
+    p.write(".cache/entry", "x")
+    p.play({2: ("return sum(xs)", f"return open('{p.home}/.cache/entry')")}, until=3)
+    p.blames(2, CHECK, QUICK)
+
+
 @pytest.mark.parametrize(
     "reach",
     [
