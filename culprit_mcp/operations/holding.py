@@ -2,7 +2,7 @@
 
 import re
 
-from culprit_mcp.checks.failures import interpret
+from culprit_mcp.checks.failures import interpret, kept
 from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.causes import Causes
@@ -20,11 +20,12 @@ async def hold_today(workbench: Workbench, attempt: Attempt) -> None:
     """Stop if today's state fails for a reason that the project does not have."""
     judge, seen = attempt.command_judge, workbench.seen.failure_today
     first = next(run for run in judge.evidence.of(judge.today) if run.outcome != "pass")
-    if not (seen and seen.output.strip()):
-        if Causes(workbench, first).missing_path():
+    seen_output = seen.output if seen else ""
+    may_be_hidden = not (seen_output and (first.failed_tests or _misses_something(seen_output)))
+    if workbench.request.pin or not fails_otherwise(first, seen_output):
+        # The agent's own run tells nothing, or its filter let too little through.
+        if may_be_hidden and Causes(workbench, first).missing_path():
             raise Mismatch("The check misses something in the copy that the project has.", first)
-        return
-    if workbench.request.pin or not fails_otherwise(first, seen.output):
         return
     if len(judge.evidence.of(judge.today)) == 1 and not workbench.request.deterministic:
         await attempt.run_state(judge.today, workbench.space.graph.today)
@@ -67,13 +68,11 @@ def hold_answer(workbench: Workbench, attempt: Attempt) -> None:
 def fails_otherwise(run: Run, seen_output: str) -> bool:
     """Only on clear signs, since the agent's filter may have let through little of the output."""
     seen = interpret(Outcome(Exit(1, seen_output, "", 0)), 0)
-    if run.kind == "timeout":
+    if run.kind == "timeout" or _lines_of(seen_output) <= _lines_of(run.output):
         return False
     if seen.failed_tests and run.failed_tests:
-        names = ({_last_name(test) for test in side.failed_tests} for side in (seen, run))
-        if set.isdisjoint(*names):
-            words = (rf"(?<!\w){re.escape(_last_name(test))}(?!\w)" for test in run.failed_tests)
-            return not any(re.search(word, seen_output) for word in words)
+        if not _share_a_test(run, seen, seen_output):
+            return True
         # The same test may have failed for want of a file.
         return _misses_something(run.output) and not _misses_something(seen_output) and _kinds_differ(seen, run)
     if seen.failed_tests or run.finished:
@@ -87,6 +86,22 @@ def fails_otherwise(run: Run, seen_output: str) -> bool:
     return (is_a_crash or _misses_something("\n".join(ending))) and not _misses_something(seen_output)
 
 
+def _share_a_test(run: Run, seen: Run, seen_output: str) -> bool:
+    """A filter may have cut off the heading that gives an id its package or its file."""
+
+    def is_named(test: str, text: str) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(_last_name(test))}(?!\w)", text))
+
+    ids = "\n".join(run.failed_tests)
+    return any(is_named(test, ids) for test in seen.failed_tests) or any(
+        is_named(test, seen_output) for test in run.failed_tests
+    )
+
+
+def _lines_of(output: str) -> set[str]:
+    return {normalised(line) for line in kept(output).split("\n")} - {""}
+
+
 def _errors_in(output: str) -> set[str]:
     return {normalised(line) for line in printable(output).split("\n") if ERROR_LINE.match(line)}
 
@@ -97,7 +112,6 @@ def _kinds_differ(seen: Run, run: Run) -> bool:
 
 
 def _last_name(test: str) -> str:
-    """Without the package and the file, whose heading a filter may have cut off."""
     return re.split(r"::| [>›] ", test)[-1]
 
 

@@ -7,7 +7,7 @@ from culprit_mcp.operations.holding import fails_otherwise
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.worker import Outcome
 from culprit_mcp.search.command_judge import Target
-from tests.support.evals import fixture
+from tests.support.evals import FIXTURES, fixture
 
 MISSING = "ReferenceError: missing is not defined"
 NO_NAME = "NameError: name 'missing' is not defined"
@@ -87,3 +87,12 @@ def test_another_failure_is_a_pass_only_if_todays_tests_were_reached():
 )
 def test_the_copys_failure_is_compared_with_what_the_agent_saw(in_the_copy, seen, differs):
     assert fails_otherwise(run(in_the_copy), seen) == differs
+
+
+@pytest.mark.parametrize("file", sorted((FIXTURES / "outputs").rglob("*.txt")), ids=lambda file: file.name)
+def test_no_head_or_tail_of_a_failure_is_taken_for_another_failure(file):
+    lines = file.read_text().splitlines()
+    whole = run("\n".join(lines))
+    parts = [part for size in (1, 3, 5, 10, 20, 40) for part in (lines[:size], lines[-size:])]
+    parts += [[line for line in lines if word in line.lower()] for word in ("fail", "error")]
+    assert [part for part in parts if any(part) and fails_otherwise(whole, "\n".join(part))] == []
