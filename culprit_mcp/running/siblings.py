@@ -35,7 +35,7 @@ def sibling_holding(root: str, path: str) -> str | None:
     for above in Path(root).parents[:MAX_LEVELS]:
         if Path(path).is_relative_to(above):
             sibling = above / Path(path).relative_to(above).parts[0]
-            is_a_project = any((sibling / name).exists() for name in (*MANIFESTS, ".git"))
+            is_a_project = any(os.path.exists(sibling / name) for name in (*MANIFESTS, ".git"))
             is_the_systems = above == above.parent and not is_a_project  # As /lib is, beside /app.
             return None if is_the_systems or sibling.name.startswith(".") else str(sibling)
     return None

@@ -134,7 +134,7 @@ class Survey:
         holds_a_build_folder = any(Path(folder.path).is_relative_to(source) for folder in self._build_folders)
         if not (holds_a_build_folder or (self.is_output(path) and source.is_dir())):
             return True
-        if (source / "Makefile").exists() and not holds_a_build_folder:
+        if os.path.exists(source / "Makefile") and not holds_a_build_folder:
             return True  # The command may start from there, and make renews what is older than the state.
         age = sources.age_of_folder(path, self._size(path).written)
         if holds_a_build_folder or age == "stale" or (age == "behind" and may_build):
