@@ -10,6 +10,7 @@ from culprit_mcp.search.view import View
 FALSE_CURE = 0.003
 _MAX_FRUITLESS_LOOKS = 40
 _FEW_SUSPECTS = 8  # Up to so many, a run for each costs little more than halving them.
+_LIKELY_BROKEN = 0.3  # The chance of a usable run is below this right beside a half-finished state.
 _TELLING_UNDO = 0.01  # Nats. Below this, an undo only polishes the rates.
 
 
@@ -59,7 +60,7 @@ def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
     if sum(view.has_seen(node) for node in list(view.trees) if splits[node]) < 2:
         return False
     chances = [view.judge.chance_usable(tree) for node, tree in view.trees.items() if tree and view.counts(node).any()]
-    return min(chances, default=1) == 1 and bool((chances_usable(view)[splits] < 0.5).all())
+    return min(chances, default=1) == 1 and bool((chances_usable(view)[splits] < _LIKELY_BROKEN).all())
 
 
 def proof_of(view: View, node: int) -> tuple[str | None, bool | None]:

@@ -81,11 +81,23 @@ class Proof:
     def pieces_at_fault(self, suspects: list[int]) -> Plan[list[Part]]:
         """Hunks of one suspect whose undoing helps, right after the half-finished states that hide them."""
         view, place = self.view, self._first_failing(suspects)
-        if pieces := (yield from self.undoing.curing_pieces(suspects, place)):
-            cure = view.named(self.today if place is None else place, pieces)
-            assert cure
-            self.found.confidence, self.found.suspects = view.chance_good(cure, 0.5, self.undoing.leader), []
+        pieces = yield from self.undoing.curing_pieces(suspects, place)
+        if not pieces or (yield from self._is_cleared_by_states(pieces[0].node)):
+            return []
+        cure = view.named(self.today if place is None else place, pieces)
+        self.undoing.leader = pieces[0].node
+        if not cure or not (yield from view.settle(cure, 0.5, pieces[0].node)):
+            return []
+        self.found.confidence, self.found.suspects = view.chance_good(cure, 0.5, pieces[0].node), []
         return pieces
+
+    def _is_cleared_by_states(self, suspect: int) -> Plan[bool]:
+        """Undoing an innocent change helps too when it uses the faulty code, so the states beside it have the last word."""
+        view = self.view
+        parents = [parent for parent in view.graph.parents[suspect] if view.open[parent]]
+        yield from view.look([node for node in (suspect, *parents) if not view.has_seen(node)])
+        passes, failures = view.counts(suspect).sum(axis=0)
+        return bool(passes and not failures) or any(view.counts(parent)[:, 1].any() for parent in parents)
 
     def _first_failing(self, suspects: list[int]) -> int | None:
         """The earliest state seen to fail that holds every suspect, unless that is today. Least conflicts there."""

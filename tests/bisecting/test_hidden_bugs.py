@@ -70,3 +70,14 @@ def test_a_later_edit_that_only_changed_how_it_fails(p, formatted):
     if not formatted:
         assert [p.cli("revert", edit)["passes"] for edit in (6, 3)] == [False, True]
         assert p.read(CALC).startswith(SOURCE[:40])
+
+
+@pytest.mark.parametrize("start", range(5, 8))
+def test_the_edit_that_first_used_the_code_is_not_blamed_when_its_state_passes(p, start):
+    """Undoing edit 12 helps as much as undoing 13, and both lie just after a broken stretch."""
+    source = "def price():\n    return 5\n" + "\n" * 9 + "def shown():\n    return 5\n" + "\n" * 9 + SOURCE
+    p.start({CALC: source, "check.py": "from app.calc import shown\nassert shown() == 5\n"})
+    use = ("def shown():\n    return 5", "def shown():\n    return price()")
+    fault = ("def price():\n    return 5", "def price():\n    return 6")
+    p.play({start: HALF_DONE, 11: undone(HALF_DONE), 12: use, 13: fault}, until=20)
+    assert p.blames(13)["confidence"] >= 0.99
