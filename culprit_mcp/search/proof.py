@@ -92,7 +92,7 @@ class Proof:
         return pieces
 
     def _is_cleared_by_states(self, suspect: int) -> Plan[bool]:
-        """Undoing an innocent change helps too when it uses the faulty code, so the states beside it have the last word."""
+        """Undoing an innocent change helps too if it uses the faulty code, so the states beside it overrule that."""
         view = self.view
         parents = [parent for parent in view.graph.parents[suspect] if view.open[parent]]
         yield from view.look([node for node in (suspect, *parents) if not view.has_seen(node)])
