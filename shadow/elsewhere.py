@@ -4,17 +4,17 @@ import os
 import re
 
 from shadow.errors import UserError
-from shadow.event import Event
+from shadow.event import MAX_COMMAND, Event
 from shadow.project import Project, find_project, nearest_root, user_receipt
 
-_MAX_PATHS, _READ_CHARACTERS = 50, 4000
+_MAX_PATHS = 50
 _LEAVING_PATH = r"""(["'])((?:/|\.\./|~/)[^"'\n]+)\1|(?<![^\s=>])((?:/|\.\./|~/)(?:\\ |[^\s;&|<>()"'])+)"""
 
 
 def other_projects(event: Event, own: Project | None) -> list[Project]:
     """The wired work trees, other than `own`, that hold a path which the call names."""
     named = list(event.paths)
-    for match in re.finditer(_LEAVING_PATH, (event.command or "")[:_READ_CHARACTERS]):
+    for match in re.finditer(_LEAVING_PATH, (event.command or "")[:MAX_COMMAND]):
         named.append(os.path.expanduser(match[2] or match[3].replace("\\ ", " ")))
     roots = {nearest_root(os.path.realpath(os.path.join(event.folder, path))) for path in named[:_MAX_PATHS]}
     found = []

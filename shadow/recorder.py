@@ -135,8 +135,10 @@ class Recorder:
         if event.kind == "before":
             calls.begin_call(timeline, event.session, call, paths, now, event.folder)
         elif event.kind == "after":
-            self._claim(event, call, paths, added, now)
-            self._note_sighting(event, call, now)
+            running = calls.open_calls(timeline)
+            own = next((other for other in running if (other.session, other.id) == (event.session, call)), None)
+            self._claim(event, own, running, paths, added, now)
+            self._note_sighting(event, own, now)
             calls.end_calls(timeline, event.session, call)
         elif event.kind == "stop":
             calls.end_calls(timeline, event.session)
@@ -147,11 +149,10 @@ class Recorder:
                 calls.end_calls(timeline, event.session)
                 timeline.begin_turn(event.session, event.turn_id, prompt, now)
 
-    def _note_sighting(self, event: Event, call: str, now: int) -> None:
+    def _note_sighting(self, event: Event, own: calls.OpenCall | None, now: int) -> None:
         if not (event.command and event.check):
             return
         timeline, ended = self.store.timeline, time.time()
-        own = next((other for other in calls.open_calls(timeline) if other[:2] == (event.session, call)), None)
         # Only Claude Code's shell keeps its folder. The others' adapters know where a command ran.
         folder = own.folder if own and own.folder and event.host == "claude-code" else event.folder
         output = event.output or "" if event.passed is False else ""
@@ -168,10 +169,16 @@ class Recorder:
         )
         note_sighting(timeline, sighting)
 
-    def _claim(self, event: Event, call: str, paths: list[str], added: list[Snapshot], now: int) -> None:
+    def _claim(
+        self,
+        event: Event,
+        own: calls.OpenCall | None,
+        running: list[calls.OpenCall],
+        paths: list[str],
+        added: list[Snapshot],
+        now: int,
+    ) -> None:
         timeline = self.store.timeline
-        running = calls.open_calls(timeline)
-        own = next((other for other in running if (other.session, other.id) == (event.session, call)), None)
         if own:
             candidates = timeline.edits(after=own.start)
         elif paths and not any(set(paths) & set(edit.files) for edit in added):

@@ -35,7 +35,7 @@ class Checkout:
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
             self.fetch([commit])
-            tree = self.objects.git.line("rev-parse", f"{commit}^{{tree}}")
+            tree = self.objects.tree_of(commit)
             self._trees[commit] = self.objects.overlay(tree, self._converted(tree))
         return self._trees[commit]
 

@@ -83,7 +83,7 @@ class GitSpace:
             self._trees[node, parts] = tree and self.shaped(self._with_carried(node, tree))
         return self._trees[node, parts]
 
-    def node_of(self, tree: str) -> int:
+    def origin_of(self, tree: str) -> int:
         """The node from which a tree was made. One that was made elsewhere, as a repair is, belongs to today."""
         origins = (node for (node, _), made in self._trees.items() if made == tree)
         return max(origins, default=self.graph.today)

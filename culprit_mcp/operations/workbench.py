@@ -73,7 +73,7 @@ class Workbench:
     def commit_of(self, tree: str) -> str:
         """What HEAD is while `tree` is run: the commit that the user was at, or one on top of the commit under test."""
         if tree not in self._commits:
-            node = self.space.node_of(tree)
+            node = self.space.origin_of(tree)
             state = self.history.nodes[node]
             if state.checkout and not state.make:
                 head = state.commit if state.tree == tree else self.objects.commit(tree, state.commit)

@@ -38,10 +38,9 @@ def _judged(event: Event, command: str) -> Event:
     from shadow.shell import verdict
     from shadow.shell.unwrapping import unwrap
 
-    unwrapped = unwrap(command)
     if not verdict.is_check(command):
-        return event._replace(passed=None, check=unwrapped.command if verdict.has_a_build_step(command) else None)
-    passed = event.passed
+        return event._replace(passed=None, check=unwrap(command).command if verdict.has_a_build_step(command) else None)
+    unwrapped, passed = unwrap(command), event.passed
     if unwrapped.hid:
         passed = None if event.output is None else verdict.passed_behind_wrapping(unwrapped, event.output)
     elif passed is None:

@@ -43,6 +43,10 @@ class Redirect(NamedTuple):
     end: int
 
     @property
+    def opens_a_document(self) -> bool:
+        return self.operator.lstrip("0123456789") in ("<<", "<<-")
+
+    @property
     def writes_a_file(self) -> bool:
         return ">" in self.operator and not (self.operator.endswith("&") and self.target in ("1", "2", "-"))
 
@@ -56,6 +60,10 @@ class Stage(NamedTuple):
     end: int
     opener: str = ""  # Of a group: a bracket, or a keyword such as `for`.
     body: "tuple[Pipeline, ...]" = ()
+
+    @property
+    def has_a_document(self) -> bool:
+        return any(redirect.opens_a_document for redirect in self.redirects)
 
 
 class Pipeline(NamedTuple):
@@ -148,7 +156,7 @@ class _Parser:
                 self._take(_SPACE)
                 target = self._word()
                 redirects.append(Redirect(operator, target.value, before, target.end))
-                if operator.lstrip("0123456789") in ("<<", "<<-"):
+                if redirects[-1].opens_a_document:
                     self._open_documents.append(target.value)
             elif self.at < len(self.text) and self.text[self.at] not in ";&|)\n" and not opener:
                 words.append(self._word())

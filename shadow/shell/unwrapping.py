@@ -114,7 +114,7 @@ class _Cutter:
 
     def _keep_status(self, endings: list[int], end: int, start: int) -> None:
         """Exit as the last failing check did, after all that must still run."""
-        if any(map(_has_document, stages_of(self._pipelines))):
+        if any(stage.has_a_document for stage in stages_of(self._pipelines)):
             self.still_hides = True
             return
         if len(endings) == 1:
@@ -245,7 +245,7 @@ def _decides(chain: list[Pipeline]) -> bool:
 
 
 def _only_shows(pipeline: Pipeline) -> bool:
-    writes = any(_files_written(stage) or _has_document(stage) for stage in stages_of([pipeline]))
+    writes = any(_files_written(stage) or stage.has_a_document for stage in stages_of([pipeline]))
     return role_of_pipeline(pipeline) == "shows" and not writes and not _runs(pipeline)
 
 
@@ -267,10 +267,6 @@ def _files_written(stage: Stage) -> list[str]:
     if program_of(stage) == "tee":
         files += [word for word in arguments_of(stage)[1:] if not word.startswith("-")]
     return [file for file in files if file != "/dev/null"]
-
-
-def _has_document(stage: Stage) -> bool:
-    return any(redirect.operator.lstrip("0123456789") in ("<<", "<<-") for redirect in stage.redirects)
 
 
 def _captured(stage: Stage) -> re.Match[str] | None:

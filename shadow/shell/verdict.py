@@ -34,8 +34,7 @@ def is_check(command: str) -> bool:
         return False
     stages = list(stages_of(pipelines))
     # A here-document is nearly always a script that edits, and a final & reports only the launch.
-    has_document = any(redirect.operator in ("<<", "<<-") for stage in stages for redirect in stage.redirects)
-    if not stages or has_document or pipelines[-1].in_background:
+    if not stages or any(stage.has_a_document for stage in stages) or pipelines[-1].in_background:
         return False
     last_run = max((stage.start for stage in stages if role_of(stage) == "runs"), default=None)
     if last_run is None or not any(role_of_pipeline(pipeline) == "runs" for pipeline in pipelines):
