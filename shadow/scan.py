@@ -13,7 +13,7 @@ from shadow.errors import GitError
 from shadow.git import Git, PrivateGit, finish, split
 from shadow.listing import DEPENDENCY_FOLDERS, OUTSIDE_SPARSE_CONE, UNTRACKED, Listing, unignored
 from shadow.project import is_linked_worktree
-from shadow.redact import is_secret_file
+from shadow.secret_files import is_secret_file
 from shadow.settings import RecorderSettings
 
 DEPENDENCIES, NESTED, ABSENT = "dependencies", "nested", "absent"

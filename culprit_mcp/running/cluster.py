@@ -17,7 +17,7 @@ from culprit_mcp.running import remote
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.running.worker import Order, Outcome
 from shadow.errors import UserError
-from shadow.redact import is_secret_file
+from shadow.secret_files import is_secret_file
 
 _CONNECT_SECONDS, _WAIT_FOR_A_WORKER = 10, 30
 
