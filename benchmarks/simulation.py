@@ -68,6 +68,12 @@ class World:
     def rewriters(self, node):
         return [end for start, end in self._stretches() if start == node and end < self.graph.size]
 
+    def rewrites(self, parts):
+        return []
+
+    def taken_back(self, node):
+        return []
+
     def possible_mends(self, node):
         return [range(end, end + 1) for end in self.rewriters(node)]
 

@@ -13,6 +13,7 @@ from culprit_mcp.search.graph import Floats, Mask
 
 _UNREAD, _UNREAD_BUT_NEW_OR_GONE, _ONLY_TESTS = 0.004, 0.3, 0.4
 _NAMED_FILE, NAMED_LINE, BEFORE_A_SEEN_PASS = 4, 6, 0.02
+AFTER_A_SEEN_FAILURE = 0.02
 _PLACE = re.compile(r'([^\s"\'():]+\.\w+)(?:", line |:|\()(\d+)')
 # The presence of such a file, unread, changes nothing.
 _PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|png|jpe?g|gif|svg)$|(?:^|/)docs?/")

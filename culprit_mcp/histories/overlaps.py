@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from culprit_mcp.histories.history import Node, fetch_commits
 from culprit_mcp.histories.objects import FileChange, Objects
 from culprit_mcp.search.graph import Graph, Mask
 
 Line = tuple[bytes, bytes]  # A file's header in the patch, and the line's text.
-_MAX_COMPARED, _OF_EACH_KIND = 300, 3
+_MAX_COMPARED, _OF_EACH_KIND, _MAX_IDS = 300, 3, 10
 _TRIVIAL = re.compile(rb"[\s\W]*")
 
 
@@ -43,23 +43,40 @@ class Overlaps:
     def possible_mends(self, node: int, inert: Mask) -> list[range]:
         """After a later change to the same lines, and while a change that was later taken back was in place."""
         rewriters = self.rewriters(node)
-        active = [other for other in self._later(node) if not inert[other]][:_MAX_COMPARED]
-        lines = self._lines_of([node, *active, *rewriters])
+        lines = self._lines_of([node, *rewriters])
         after_rewrites = [range(*pair) for pair in pairwise([*rewriters, self.graph.today])]
         after_rewrites.sort(key=lambda stretch: not lines[node].removed & lines[stretch.start].added)
-        taken_back = [
+        return after_rewrites[:_OF_EACH_KIND] + self.taken_back(node, inert) + after_rewrites[_OF_EACH_KIND:]
+
+    def taken_back(self, node: int, inert: Mask) -> list[range]:
+        active = [other for other in self._later(node) if not inert[other]][:_MAX_COMPARED]
+        lines = self._lines_of(active)
+        stretches = [
             range(first, second)
             for index, second in reversed(list(enumerate(active)))
             for first in active[:index]
             if lines[first].is_reversed_by(lines[second])
         ]
-        return after_rewrites[:_OF_EACH_KIND] + taken_back[:_OF_EACH_KIND] + after_rewrites[_OF_EACH_KIND:]
+        return stretches[:_OF_EACH_KIND]
 
     def writers_of(self, paths: set[str], texts: set[bytes]) -> list[int]:
         """The changes to `paths` that added a line with one of these texts."""
         nodes = self._touching(paths, range(self.graph.size))[-_MAX_COMPARED:]
         lines = self._lines_of(nodes)
         return [node for node in nodes if any(text in texts for _, text in lines[node].added)]
+
+    def writers_of_names(self, tests: Iterable[str]) -> list[int]:
+        """The changes that added a line with words of these test ids: the fullest match first, and then the oldest."""
+        ids = [set(re.findall(rb"\w+", test.encode(errors="replace"))) for test in islice(tests, _MAX_IDS)]
+        nodes = [node for node in range(self.graph.size) if self.changes[node]][-_MAX_COMPARED:]
+        lines, scores = self._lines_of(nodes), dict.fromkeys(nodes, 0)
+        for node in nodes:
+            moved = {word for _, text in lines[node].removed for word in re.findall(rb"\w+", text)}
+            for _, text in lines[node].added:
+                words = set(re.findall(rb"\w+", text))
+                named = (words & own for own in ids if (words & own) - moved)
+                scores[node] = max(scores[node], *(sum(map(len, shared)) for shared in named), 0)
+        return sorted((node for node in nodes if scores[node]), key=lambda node: -scores[node])
 
     def _touching(self, paths: set[str], nodes: Iterable[int]) -> list[int]:
         return [node for node in nodes if any(file.path in paths for file in self.changes[node])]

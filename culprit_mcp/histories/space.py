@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 
 import numpy as np
 
 from culprit_mcp.histories import clues
 from culprit_mcp.histories.checkout import with_submodules
+from culprit_mcp.histories.following import Follower
 from culprit_mcp.histories.history import History, fetch_commits, tree_after, tree_before
 from culprit_mcp.histories.hunks import Hunk, hunks_of, pieces_of, reversal, with_pieces
+from culprit_mcp.histories.inline_tests import changes_only, lines_of_tests, may_hold_tests
 from culprit_mcp.histories.objects import Entry, FileChange, Objects, is_within
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
@@ -20,7 +22,19 @@ from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Clues, Part
 
+_WRITERS_LOOKED_AT = 10
 _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves out.
+
+
+@dataclass(frozen=True)
+class LateTests:
+    """The tests that one change brought, for states that do not have it."""
+
+    node: int
+    after: str  # The tree at which that change ends.
+    files: dict[str, Entry]  # Test files, which are given whole.
+    inline: list[FileChange]  # Tests in source files, as changes whose undoing adds them.
+    failed_at_once: bool
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,7 @@ class Shape:
     file: str | None = None  # Only changes to this path are suspects,
     file_alone: bool = False  # and nothing else of a tree matters.
     seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
-    late_test: tuple[int, frozenset[str]] | None = None  # States without this node get these files from it.
+    late_tests: LateTests | None = None
 
 
 class GitSpace:
@@ -47,6 +61,8 @@ class GitSpace:
         self._hunks: dict[int, list[Hunk]] = {}
         self._pieces: dict[Part, list[Part]] = {}
         self._inert = np.zeros(self.graph.size, dtype=bool)
+        self._follower = Follower(objects)
+        self._lines_of_tests = cache(lambda path, entry: lines_of_tests(path, objects.read(entry.oid)))
 
     @cached_property
     def changes(self) -> list[list[FileChange]]:
@@ -80,7 +96,8 @@ class GitSpace:
         if (node, parts) not in self._trees:
             state = self.state(node)
             tree = state and self.undone(state, parts)
-            self._trees[node, parts] = tree and self.shaped(self._with_carried(node, tree))
+            tree = tree and self._with_carried(node, tree)
+            self._trees[node, parts] = tree and self.shaped(tree)
         return self._trees[node, parts]
 
     def origin_of(self, tree: str) -> int:
@@ -93,12 +110,27 @@ class GitSpace:
         for node in sorted({part.node for part in parts}, reverse=True):
             own = frozenset(part for part in parts if part.node == node)
             if (tree, own) not in self._undone:
-                result = undo(self.objects, self.files_of(own), tree_after(self.nodes[node]), tree)
-                self._undone[tree, own] = None if result.conflicts else self.objects.overlay(tree, result.overlay)
+                self._undone[tree, own] = self._taken_out(self.files_of(own), tree_after(self.nodes[node]), tree)
             if (next_tree := self._undone[tree, own]) is None:
                 return None
             tree = next_tree
         return tree
+
+    def reverts_by_lines(self, parts: Collection[Part]) -> bool:
+        """Whether `revert` can take these parts out of today's state. It merges whole lines only."""
+        tree = self.today
+        for node in sorted({part.node for part in parts}, reverse=True):
+            files = self.files_of([part for part in parts if part.node == node])
+            if (result := undo(self.objects, files, tree_after(self.nodes[node]), tree)).conflicts:
+                return False
+            tree = self.objects.overlay(tree, result.overlay)
+        return True
+
+    def _taken_out(self, files: list[FileChange], after: str, tree: str) -> str | None:
+        result = undo(self.objects, files, after, tree)
+        if result.conflicts:
+            return self._follower.undone(files, after, tree)
+        return self.objects.overlay(tree, result.overlay)
 
     def shaped(self, tree: str) -> str:
         objects, shape = self.objects, self.shape
@@ -113,8 +145,10 @@ class GitSpace:
     def files_of(self, parts: Collection[Part]) -> list[FileChange]:
         """The file changes that make up these parts of one node."""
         if any(part.hunk is None for part in parts):
-            hunks = self.all_hunks(next(iter(parts)).node)
-            return list(dict.fromkeys(hunk.file for hunk in hunks if self._counts(hunk.file.path)))
+            node, late = next(iter(parts)).node, self.shape.late_tests
+            parts = self.hunks(node)
+            if not (late and late.node == node):
+                return list(dict.fromkeys(self.hunk(part).file for part in parts))
         return reversal(self.objects, [self.hunk(part) for part in parts])
 
     def all_hunks(self, node: int) -> list[Hunk]:
@@ -132,7 +166,10 @@ class GitSpace:
 
     def hunks(self, node: int) -> list[Part]:
         parts = (Part(node, index) for index, hunk in enumerate(self.all_hunks(node)) if self._counts(hunk.file.path))
-        return [part for part in parts if part in self._pieces]
+        hunks, late = [part for part in parts if part in self._pieces], self.shape.late_tests
+        if late and late.node == node:  # Taking the test out again would look like a cure.
+            return [part for part in self._smallest(hunks) if not self.is_in_a_test(part)]
+        return hunks
 
     def pieces(self, part: Part) -> list[Part]:
         self.all_hunks(part.node)
@@ -146,13 +183,20 @@ class GitSpace:
     def can_undo(self, node: int, part: Part) -> bool:
         if not (state := self.state(node)):
             return False
-        return not undo(self.objects, self.files_of([part]), tree_after(self.nodes[part.node]), state).conflicts
+        is_plain = not undo(self.objects, self.files_of([part]), tree_after(self.nodes[part.node]), state).conflicts
+        return is_plain or self.undone(state, [part]) is not None
 
     def is_test(self, path: str) -> bool:
         return is_test_path(path) or (path in self.shape.named and is_named_like_a_check(path))
 
     def is_in_a_test(self, part: Part) -> bool:
-        return self.is_test(self.hunk(part).file.path)
+        hunk = self.hunk(part)
+        path, old, new = hunk.file.path, hunk.file.old, hunk.file.new
+        if self.is_test(path):
+            return True
+        if not (hunk.spans and old and new and may_hold_tests(path)):
+            return False
+        return changes_only(hunk, self._lines_of_tests(path, old), self._lines_of_tests(path, new))
 
     def clues(self, failures: list[Run]) -> Clues:
         changes = [[file for file in files if self._counts(file.path)] for files in self.changes]
@@ -164,8 +208,10 @@ class GitSpace:
         if passed := self.shape.seen_passing:
             weights[self.graph.ancestors(passed)] *= clues.BEFORE_A_SEEN_PASS
         weights *= [bool(files) for files in changes]
-        if self.shape.late_test:
-            weights *= self.graph.ancestors(self.shape.late_test[0])
+        if late := self.shape.late_tests:
+            weights[late.node] *= bool(self.hunks(late.node))
+            if late.failed_at_once:
+                weights[~self.graph.ancestors(late.node)] *= clues.AFTER_A_SEEN_FAILURE
         self.set_aside = int(((weights > 0) & (weights < 0.1)).sum())
         if file := self.shape.file:
             outside = np.array([not any(is_within(change.path, {file}) for change in files) for files in changes])
@@ -177,17 +223,49 @@ class GitSpace:
     def rewriters(self, node: int) -> list[int]:
         return self._overlaps.rewriters(node)
 
+    def rewrites(self, parts: Collection[Part]) -> list[list[int]]:
+        node = next(iter(parts)).node
+        later = [other for other in range(node + 1, self.graph.size) if self.graph.contains(other, node)]
+        return self._follower.rewrites(self.files_of(parts), [(other, self.changes[other]) for other in later])
+
+    def taken_back(self, node: int) -> list[range]:
+        return self._overlaps.taken_back(node, self._inert)
+
     def possible_mends(self, node: int) -> list[range]:
         return self._overlaps.possible_mends(node, self._inert)
 
     def with_test_pinned(self, parts: Collection[Part]) -> "GitSpace | None":
-        if not parts or not all(map(self.is_in_a_test, parts)) or not only_add_tests(map(self.hunk, parts)):
+        if not only_add_tests(map(self.hunk, self._tests_among(parts))):
             return None
-        node = next(iter(parts)).node
-        tests = frozenset(file.path for file in self.changes[node] if self.is_test(file.path))
-        space = GitSpace(self.objects, self.history, replace(self.shape, late_test=(node, tests)))
+        return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
+
+    def with_tests_of(self, node: int, *, failed_at_once: bool = False) -> "GitSpace":
+        shape = replace(self.shape, late_tests=self.late_tests(node, failed_at_once=failed_at_once))
+        space = GitSpace(self.objects, self.history, shape)
         space.changes = self.changes
         return space
+
+    def arrival_of(self, tests: Collection[str]) -> int | None:
+        writers = self._overlaps.writers_of_names(tests)[:_WRITERS_LOOKED_AT]
+        return next((node for node in writers if self._tests_among(self.hunks(node))), None)
+
+    def late_tests(self, node: int, *, failed_at_once: bool = False) -> LateTests:
+        after, tests = tree_after(self.nodes[node]), self._tests_among(self.hunks(node))
+        files = self.objects.entries(after, [file.path for file in self.changes[node] if self.is_test(file.path)])
+        inline = [self.hunk(part) for part in tests if not self.is_test(self.hunk(part).file.path)]
+        additions = [file._replace(old=file.new, new=file.old) for file in reversal(self.objects, inline)]
+        return LateTests(node, after, files, additions, failed_at_once)
+
+    def with_tests(self, late: LateTests, tree: str) -> str | None:
+        """None if the code in which they live is not there."""
+        tree = self.objects.overlay(tree, late.files)
+        return self._taken_out(late.inline, late.after, tree) if late.inline else tree
+
+    def _tests_among(self, hunks: Collection[Part]) -> list[Part]:
+        return list(filter(self.is_in_a_test, self._smallest(hunks)))
+
+    def _smallest(self, hunks: Collection[Part]) -> list[Part]:
+        return [piece for hunk in hunks for piece in self.pieces(hunk) or [hunk]]
 
     @cached_property
     def carried(self) -> list[tuple[int, str, Entry]]:
@@ -203,14 +281,13 @@ class GitSpace:
                 found += [(index, *item) for item in self.objects.entries(tree_after(node), paths).items()]
         return found
 
-    def _with_carried(self, node: int, tree: str) -> str:
+    def _with_carried(self, node: int, tree: str) -> str | None:
         absent = [(path, entry) for since, path, entry in self.carried if not self.graph.contains(node, since)]
         overlay: dict[str, Entry | None] = dict(reversed(absent))
         for path in self.objects.entries(tree, overlay):
             overlay.pop(path, None)
-        if self.shape.late_test and not self.graph.contains(node, self.shape.late_test[0]):
-            overlay |= self.objects.entries(tree_after(self.nodes[self.shape.late_test[0]]), self.shape.late_test[1])
-        return self.objects.overlay(tree, overlay)
+        tree, late = self.objects.overlay(tree, overlay), self.shape.late_tests
+        return self.with_tests(late, tree) if late and not self.graph.contains(node, late.node) else tree
 
     @cached_property
     def _has_submodules(self) -> bool:

@@ -12,7 +12,11 @@ _TEST_PATH = re.compile(
     r"|(?:^|/)(?:tests?|conftest|test[_-][^/]*|[^/]*[_.-](?:test|spec)s?|[^/]*[a-z0-9]Tests?)\.\w+$"
 )
 _LONGEST_PATH = 1024
-_SAYS_NOTHING = re.compile(r"\s*(?:$|#|//|/?\*|import\b|from \S+ import\b|pass\s*$|\.\.\.\s*$|[\])}]+[;,]?\s*$)")
+_SKIPS_A_TEST = re.compile(r"(?i)(?:@[\w.]*|#\[|(?:self|pytest|t)\.)(?:skip|xfail|expectedFailure|ignore|disabled)")
+# In Rust, what follows `///` may be a test.
+_SAYS_NOTHING = re.compile(
+    r"\s*(?:$|#|//(?![/!])|/?\*|import\b|from \S+ import\b|pass\s*$|\.\.\.\s*$|[\])}]+[;,]?\s*$)"
+)
 
 
 def is_test_path(path: str) -> bool:
@@ -73,5 +77,6 @@ def only_add_tests(hunks: Iterable[Hunk]) -> bool:
     added = removed = 0
     for hunk in hunks:
         new, old = ({line.strip() for line in hunk.lines(sign) if not _SAYS_NOTHING.match(line)} for sign in "+-")
-        added, removed = added + len(new - old), removed + len(old - new)
+        unskipped = set(filter(_SKIPS_A_TEST.match, map(str.strip, hunk.lines("-")))) - new
+        added, removed = added + len(new - old) + len(unskipped), removed + len(old - new - unskipped)
     return added > removed

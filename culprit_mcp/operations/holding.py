@@ -42,6 +42,8 @@ async def hold_past(workbench: Workbench, attempt: Attempt) -> bool:
     if tree and node is not None:
         if not judge.has_seen(tree):
             await attempt.run_state(tree, node)
+        if any(run.outcome == "pass" and run.mistake for run in judge.evidence.of(tree)):
+            return False  # What the agent took for a pass ran no test.
         has_a_run_left = attempt.driver.runs < _RUNS_BEFORE_STOPPING or len(judge.evidence) < _RUNS_BEFORE_STOPPING
         if not judge.is_better(tree) and has_a_run_left and not workbench.request.deterministic:
             await attempt.run_state(tree, node)

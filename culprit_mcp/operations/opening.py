@@ -6,7 +6,6 @@ beyond the range changes the plan once more.
 
 from collections.abc import Callable
 
-from culprit_mcp.histories.history import tree_after
 from culprit_mcp.histories.recorded import EditHistory
 from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.causes import Causes
@@ -27,7 +26,7 @@ class Opening:
 
     async def settle(self) -> None:
         attempt = await self._open(await self._choose_reading())
-        if attempt and not await self._has_a_pass(attempt) and self.plan.widens:
+        if attempt and not self._has_a_late_test(attempt) and not await self._has_a_pass(attempt) and self.plan.widens:
             await self._widen(attempt)
         self.plan.is_opened = True
 
@@ -42,8 +41,8 @@ class Opening:
         if not (self.plan.widens and (found.test_never_passed or was_flaky_already)):
             return False
         self.plan.widens = False
-        if found.culprit is not None:
-            await self._widen_for_a_new_test(found.culprit)
+        if (arrival := found.culprit or found.exposed_by) and found.test_never_passed:
+            await self._widen_for_a_new_test(arrival)
             return True
         # Each try costs a whole search, so go once, as far as HEAD.
         starts = self._earlier_starts()
@@ -90,6 +89,11 @@ class Opening:
             await hold_today(self.workbench, attempt)
         return None if await attempt.driver.follow(judge.open()) else attempt
 
+    def _has_a_late_test(self, attempt: Attempt) -> bool:
+        """The old end has no test to run yet. The search gives it the test, and only that tells whether it passes."""
+        missing = attempt.command_judge.tests_missing_at_the_old_end()
+        return bool(missing) and self.workbench.space.arrival_of(missing) is not None
+
     async def _has_a_pass(self, attempt: Attempt) -> bool:
         judge = attempt.command_judge
         return judge.is_better(judge.old) or await hold_past(self.workbench, attempt)
@@ -126,14 +130,12 @@ class Opening:
     async def _widen_for_a_new_test(self, node: int) -> None:
         """The test may show a bug that is older than the range. Move the start back until it passes there."""
         workbench, first = self.workbench, self._start
-        space = workbench.space
-        paths = [file.path for file in space.changes[node] if space.is_test(file.path)]
-        tests = workbench.objects.entries(tree_after(space.nodes[node]), paths)
-        tried = {workbench.objects.overlay(workbench.old, tests)}
+        tests = workbench.space.late_tests(node)
+        tried = {workbench.space.with_tests(tests, workbench.old)}
         for start in self._earlier_starts():
-            if not self._move_to(start):
+            if not self._move_to(start) or not (tree := workbench.space.with_tests(tests, workbench.old)):
                 break
-            if (tree := workbench.objects.overlay(workbench.old, tests)) in tried:
+            if tree in tried:
                 continue
             tried.add(tree)
             attempt = await self._first_look(rebuild=False)

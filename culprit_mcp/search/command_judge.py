@@ -43,7 +43,7 @@ class Target:
 
     def read(self, run: Run) -> Reading:
         if run.outcome != "fail":
-            return "pass" if run.outcome == "pass" else "other"
+            return "pass" if run.outcome == "pass" and not run.mistake else "other"
         if not self.tests:
             return "fail" if self._mark(run) in self.marks else "other"
         same = [self.tests[test] == kind for test, kind in self._tests(run).items() if test in self.tests]
@@ -129,6 +129,24 @@ class CommandJudge(Judge):
                 return
             yield from self.look([self.today] * (self.width if thoroughly else 1))
 
+    def tests_missing_at_the_old_end(self) -> list[str]:
+        runs = self.evidence.of(self.old)
+        return list(self.target.tests) if runs and all(run.mistake for run in runs) else []
+
+    def look_for_a_rarer_failure(self) -> Plan[bool]:
+        def failing(trees: Iterable[str]) -> set[str]:
+            runs = (run for tree in trees for run in self.evidence.of(tree) if self.target.read(run) == "fail")
+            return {test for run in runs for test in run.failed_tests}
+
+        elsewhere = failing(self._looked) - failing([self.old, self.today])
+        while (
+            elsewhere and not self.policy.deterministic and len(self.evidence.of(self.today)) < self.passes_needed / 2
+        ):
+            yield from self.look([self.today])
+            if elsewhere & failing([self.today]):
+                return True
+        return False
+
     def readings(self, tree: str) -> list[Reading]:
         return [self.target.read(run) for run in self.evidence.of(tree)]
 
@@ -177,7 +195,8 @@ class CommandJudge(Judge):
         return any(always.issuperset(run.failed_tests) for run in passed)
 
     def _is_skipped(self, tree: str) -> bool:
-        return all(run.outcome == "skip" for run in self.evidence.of(tree))
+        """Another run would test nothing either."""
+        return all(run.outcome == "skip" or run.mistake for run in self.evidence.of(tree))
 
     def _comes_and_goes(self, signature: str) -> bool:
         signatures = ({run.signature for run in self.evidence.of(tree)} for tree in self._looked)

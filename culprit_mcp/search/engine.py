@@ -9,6 +9,8 @@ from culprit_mcp.search.proof import Proof
 from culprit_mcp.search.space import Space
 from culprit_mcp.search.view import Trail, View
 
+_STARTS_TRIED = 200  # A test that lives in a source file cannot go further back than the code around it.
+
 
 class Search:
     def __init__(self, space: Space, judge: Judge, trail: Trail) -> None:
@@ -20,22 +22,41 @@ class Search:
         if ending := (yield from self.judge.open()):
             self.findings.status = ending
             return
+        arrival = self.space.arrival_of(missing) if (missing := self.judge.tests_missing_at_the_old_end()) else None
+        if arrival is not None and (yield from self._investigate_behind(arrival, self.space.with_tests_of(arrival))):
+            self.findings.test_never_passed = self.findings.status == "never_passed"
+            return
+        self.findings = Findings()
         yield from self._investigate(self.space, self.judge)
         first = self.findings
-        pinned = (
-            self.space.with_test_pinned(first.hunks) if first.status == "found" and self.judge.sees_through else None
-        )
-        if pinned and (old := pinned.tree(0)):
-            self.findings = Findings(exposed_by=first.culprit)
-            self.trail.names[old] = (0, ())
-            yield from self.judge.look([old])
-            yield from self._investigate(pinned, self.judge.aimed_at(old, self.judge.today))
-            if self.findings.status in ("never_passed", "no_regression") or self.findings.culprit == first.culprit:
-                self.findings, first.test_never_passed = first, True
+        if first.culprit is None or not self.judge.sees_through:
+            return
+        pinned = self.space.with_test_pinned(first.hunks)
+        if not pinned or not (yield from self._investigate_behind(first.culprit, pinned)):
+            return
+        if self.findings.status in ("never_passed", "no_regression"):
+            self.findings, first.test_never_passed = first, True
 
-    def _investigate(self, space: Space, judge: Judge) -> Plan[None]:
+    def _investigate_behind(self, arrival: int, space: Space) -> Plan[bool]:
+        """Search with the tests that came at `arrival` in every state. False if they cannot be carried back."""
+        floor = next((node for node in range(min(arrival, _STARTS_TRIED)) if space.tree(node)), None)
+        if floor is None or not (old := space.tree(floor)):
+            return False
+        before, self.findings = self.findings, Findings(exposed_by=arrival)
+        self.trail.names.setdefault(old, (floor, ()))
+        judge = self.judge.aimed_at(old, self.judge.today)
+        yield from judge.look([old])
+        if judge.tests_missing_at_the_old_end():
+            self.findings = before
+            return False
+        yield from self._investigate(space, judge, floor)
+        culprit = self.findings.culprit
+        if culprit is not None and space.graph.contains(culprit, arrival):  # The test was not late after all.
+            self.findings.exposed_by = None
+        return True
+
+    def _investigate(self, space: Space, judge: Judge, floor: int | None = 0) -> Plan[None]:
         """Search above a floor, and raise the floor whenever a later state turns out to pass."""
-        floor: int | None = 0
         while floor is not None:
             view = View(space, judge, self.trail, floor)
             self.findings = Findings(view=view, exposed_by=self.findings.exposed_by)
@@ -66,6 +87,8 @@ class Search:
         if posterior.no_culprit >= confidence or not has_passed:
             if (floor := (yield from find_any_pass(view))) is not None:
                 return floor
+            if not has_passed and (yield from judge.look_for_a_rarer_failure()):
+                return view.floor
             if not has_passed and not any(judge.is_better(tree) for tree, _ in view.undos.values() if tree):
                 found.status = "never_passed"
                 return None

@@ -24,10 +24,14 @@ class Findings:
     undo: Undo = "not_tried"
     hunks: list[Part] = field(default_factory=list)
     hunks_are_minimal: bool = False
-    others: list[int] = field(default_factory=list)
+    other_parts: list[Part] = field(default_factory=list)  # Of further changes, which must be undone too.
     cured_with: list[int] = field(default_factory=list)  # Later changes to its lines. Today passes without them all.
     suspects: list[int] = field(default_factory=list)
     cured_together: list[int] = field(default_factory=list)  # With no culprit: undoing all of these was seen to help.
     exposed_by: int | None = None  # The change that added the test which shows an older bug.
     test_never_passed: bool = False  # The culprit only adds a test, which fails on every earlier state too.
     cure: str | None = None  # Today's tree without the responsible parts.
+
+    @property
+    def others(self) -> list[int]:
+        return sorted({part.node for part in self.other_parts})

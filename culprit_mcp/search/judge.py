@@ -66,6 +66,15 @@ class Judge(ABC):
         """Run today's tree again if it is in doubt which failure is the one to search for."""
         yield from ()
 
+    def tests_missing_at_the_old_end(self) -> list[str]:
+        """Today's failing tests, if the check found no test to run at the old end."""
+        return []
+
+    def look_for_a_rarer_failure(self) -> Plan[bool]:
+        """Run today's tree again if other states showed a failure that it has not. Returns whether it does now."""
+        yield from ()
+        return False
+
     def is_better(self, tree: str) -> bool:
         """Whether a run there passed, or got through something that fails today."""
         return bool(self.counts(tree)[:, 0].any())

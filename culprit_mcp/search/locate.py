@@ -9,6 +9,8 @@ from culprit_mcp.search.view import View
 # How often undoing an innocent change helps too, as when it made use of the one that is at fault.
 FALSE_CURE = 0.003
 _MAX_FRUITLESS_LOOKS = 40
+# A clue never decides: the runs alone must make the answer likelier than all others together.
+_WITHOUT_CLUES = 0.5
 _FEW_SUSPECTS = 8  # Up to so many, a run for each costs little more than halving them.
 _LIKELY_BROKEN = 0.3  # The chance of a usable run is below this right beside a half-finished state.
 _TELLING_UNDO = 0.01  # Nats. Below this, an undo only polishes the rates.
@@ -37,6 +39,9 @@ def locate(view: View, *, until_hidden: bool = False) -> Plan[Posterior]:
         needed = 1 - (1 - confidence) / 2.5 if posterior.failure_rate_today < 0.55 else confidence
         if posterior.chances[top] >= needed:
             nodes, undos = _last_checks(view, top)
+            if not nodes and not undos and (unaided := view.unaided_posterior()).chances[top] < _WITHOUT_CLUES:
+                posterior = unaided
+                nodes, undos = _next_runs(view, posterior, int(posterior.chances.argmax()))
         else:
             nodes, undos = _next_runs(view, posterior, top)
         if not nodes and not undos:
@@ -76,7 +81,7 @@ def _open_proof(view: View, node: int) -> str | None:
 
 def _next_runs(view: View, posterior: Posterior, top: int) -> tuple[list[int], list[str]]:
     edge = _unseen_edge(view, top)
-    if edge and posterior.chances[top] > 0.6 and view.undos and not _only_inert_rivals(view, top):
+    if edge and posterior.chances[top] > 0.6 and view.undos:
         return edge[: view.judge.width], []  # They are needed in the end, and tell about the rates meanwhile.
     usable = chances_usable(view)
     nodes, worth = best_states(view, posterior, usable, view.judge.width)
@@ -93,8 +98,6 @@ def _next_runs(view: View, posterior: Posterior, top: int) -> tuple[list[int], l
         repeats = [
             node for node in nodes if node in view.trees and view.has_seen(node) and not view.graph.contains(node, top)
         ]
-        if not repeats and posterior.chances[top] > 0.8 and _only_inert_rivals(view, top):
-            repeats = nodes[-1:]
         replaced = repeats[: 1 if not view.judge.has_seen(proof) else len(repeats)]
         for node in replaced:
             nodes.remove(node)
@@ -106,8 +109,6 @@ def _last_checks(view: View, top: int) -> tuple[list[int], list[str]]:
     """The proof, and the states on both sides, so that no prior decides the answer."""
     proof = _open_proof(view, top)
     edge = _unseen_edge(view, top)
-    if _only_inert_rivals(view, top) and (proof or proof_of(view, top)[1]):
-        edge = []
     for parent in view.graph.parents[top]:
         tree = view.trees.get(parent) if view.open[parent] else None
         if tree and view.counts(parent)[:, 1].any() and not view.counts(parent)[:, 0].any():
@@ -121,10 +122,6 @@ def _last_checks(view: View, top: int) -> tuple[list[int], list[str]]:
 
 def _unseen_edge(view: View, top: int) -> list[int]:
     return [node for node in (*view.graph.parents[top], top) if view.open[node] and not view.has_seen(node)]
-
-
-def _only_inert_rivals(view: View, top: int) -> bool:
-    return bool(view.clues.inert[view.rivals(top)].all())
 
 
 def _is_hidden(view: View, top: int) -> bool:

@@ -11,12 +11,13 @@ from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.others import find_others
 from culprit_mcp.search.passing import find_later_pass, spot_checks
 from culprit_mcp.search.posterior import CURE_RATE
+from culprit_mcp.search.rewritten import find_later_writer, writers_since_its_mend
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.together import undo_together
-from culprit_mcp.search.undoing import MAX_HUNK_QUESTIONS, Undoing
+from culprit_mcp.search.undoing import MAX_HIDDEN_SUSPECTS, MAX_HUNK_QUESTIONS, Undoing
 from culprit_mcp.search.view import View
 
-_MAX_SINGLE_HUNKS, _MAX_HIDDEN_SUSPECTS = 12, 64
+_MAX_SINGLE_HUNKS, _MAX_COMEBACKS = 12, 3
 
 
 class Proof:
@@ -39,14 +40,13 @@ class Proof:
             for _ in range(0 if view.judge.policy.deterministic else 2):
                 yield from view.judge.sample(tree)
             cured = yield from view.settle(tree, CURE_RATE, culprit)
-        found.hunks = view.space.hunks(culprit)
+        found.hunks, doubts = view.space.hunks(culprit), list[int]()
         if cured and tree and view.judge.is_clean(tree):
             found.undo, found.cure = "passes", tree
         elif view.judge.undoes:
             found.undo = "still_fails" if tree else "conflicts"
             if not (yield from self._some_hunks_cure(culprit, list(at_fault))):
-                rivals = view.rivals(culprit) & ~view.clues.inert
-                if rivals.any() and not at_fault:  # Neither states nor undoing show it.
+                if (rivals := view.rivals(culprit)).any() and not at_fault:  # Neither states nor undoing show it.
                     found.suspects = sorted([culprit, *map(int, np.flatnonzero(rivals))])
                     return (yield from self.untangle())
                 rewriters = [] if tree else view.space.rewriters(culprit)
@@ -54,28 +54,31 @@ class Proof:
                 if rewriters and (yield from self.undoing.passes_without(list(map(Part, [culprit, *rewriters])))):
                     found.cured_with = rewriters
                 # If the state before another culprit passes, the first was mended before that one came.
-                doubts = [range(node, node + 1) for other in others for node in view.graph.parents[other]]
-                if (
-                    floor := (yield from find_later_pass(view, culprit, doubts or spot_checks(view, culprit)))
-                ) is not None:
+                places = [range(node, node + 1) for other in others.nodes for node in view.graph.parents[other]]
+                floor = yield from find_later_pass(view, culprit, places or spot_checks(view, culprit))
+                if floor is not None:
                     return floor
-                culprit = yield from self._share_the_blame(culprit, others)
+                if others.parts:
+                    culprit, at_fault = (yield from self._share_the_blame(culprit, others.parts)), ()
+                doubts = others.suspects
         found.status, found.culprit = "found", culprit
-        if at_fault and at_fault[0].node == culprit and not found.cure:  # Its own state is half-finished.
+        if at_fault and not found.cure:  # Its own state is half-finished.
             found.hunks, found.hunks_are_minimal = list(at_fault), True
-        found.hunks_are_minimal |= len(found.hunks) == 1
-        if view.judge.undoes and not found.hunks_are_minimal:
-            yield from self._reduce(culprit)
+        if view.judge.undoes:
+            yield from self._reduce()
+            yield from self._rule_out_mends(doubts)
         return None
 
     def untangle(self) -> Plan[int | None]:
         """No suspect can be undone whole with success. Try their hunks, and then several of them together."""
         found = self.found
-        if self.view.judge.sees_through and 0 < len(found.suspects) <= _MAX_HIDDEN_SUSPECTS:
+        if self.view.judge.sees_through and 0 < len(found.suspects) <= MAX_HIDDEN_SUSPECTS:
             if pieces := (yield from self.pieces_at_fault(found.suspects)):
                 return (yield from self.conclude(pieces[0].node, pieces))
             yield from undo_together(self.undoing, found, self._first_failing(found.suspects))
         found.status = "ambiguous" if found.culprit is None else "found"
+        if found.culprit is not None:
+            yield from self._rule_out_mends([])
         return None
 
     def pieces_at_fault(self, suspects: list[int]) -> Plan[list[Part]]:
@@ -86,9 +89,11 @@ class Proof:
             return []
         cure = view.named(self.today if place is None else place, pieces)
         self.undoing.leader = pieces[0].node
-        if not cure or not (yield from view.settle(cure, 0.5, pieces[0].node)):
+        # Until that tree was run, it was only one of the suspects.
+        chance = 1 / max(len(suspects), 2)
+        if not cure or not (yield from view.settle(cure, chance, pieces[0].node)):
             return []
-        self.found.confidence, self.found.suspects = view.chance_good(cure, 0.5, pieces[0].node), []
+        self.found.confidence, self.found.suspects = view.chance_good(cure, chance, pieces[0].node), []
         return pieces
 
     def _is_cleared_by_states(self, suspect: int) -> Plan[bool]:
@@ -129,24 +134,69 @@ class Proof:
                 return [hunk]
         return []
 
-    def _share_the_blame(self, culprit: int, others: list[int]) -> Plan[int]:
-        """The first suspect is cleared if undoing the others is enough: it only failed in the same way for a while."""
-        found = self.found
-        if others and (yield from self.undoing.passes_without([Part(other) for other in others])):
-            culprit, *others = others
-            found.undo, found.hunks = "passes", self.view.space.hunks(culprit)
-        elif not others:
-            return culprit
-        found.others = others
-        found.cure = self.view.named(self.today, [Part(node) for node in (culprit, *others)])
-        if others and found.cure:
+    def _share_the_blame(self, first: int, others: list[Part]) -> Plan[int]:
+        """A change is cleared if undoing the rest is enough: its fault was mended since."""
+        parts = [Part(first), *others]
+        for node in sorted({part.node for part in parts} - {others[-1].node}):
+            if (yield from self.undoing.passes_without(rest := [part for part in parts if part.node != node])):
+                parts = rest
+        return self._blame(parts, first)
+
+    def _blame(self, parts: list[Part], located: int) -> int:
+        """Put the findings on the first of the changes whose `parts` were seen to cure today's tree."""
+        view, found = self.view, self.found
+        culprit = min(part.node for part in parts)
+        own = [part for part in parts if part.node == culprit]
+        is_whole = own == [Part(culprit)]
+        found.hunks, found.hunks_are_minimal = view.space.hunks(culprit) if is_whole else own, not is_whole
+        found.other_parts, found.cured_with = [part for part in parts if part.node != culprit], []
+        found.cure = view.named(self.today, parts)
+        if found.cure and found.other_parts:
             found.undo = "passes_with_others"
+        elif found.cure:
+            found.undo = "passes" if is_whole else "passes_without_hunks"
+        if found.cure and culprit != located:  # The states spoke of another change, so this rests on the cure.
+            found.confidence = min(found.confidence, view.chance_good(found.cure, 0.5, located))
         return culprit
 
-    def _reduce(self, culprit: int) -> Plan[None]:
+    def _rule_out_mends(self, doubts: list[int]) -> Plan[None]:
+        """Pass the blame on from a change whose fault was mended. `doubts` may hold a fault that was not found."""
+        view, found = self.view, self.found
+        for _ in range(_MAX_COMEBACKS):
+            assert found.culprit is not None
+            if not (parts := (yield from self._with_a_later_writer())):
+                break
+            found.culprit = self._blame(parts, found.culprit)
+            yield from self._reduce()
+        if not found.hunks:
+            return
+        writers = writers_since_its_mend(view, found.hunks)
+        if writers is not None:
+            suspects = {*writers, *found.others, *doubts}
+        elif doubts and not found.cure and view.space.rewrites(found.hunks):  # It may have been mended, or not.
+            suspects = {found.hunks[0].node, *doubts}
+        else:
+            return
+        later = (node for node in range(found.hunks[0].node + 1, view.graph.size) if view.prior[node] > 0)
+        found.status, found.culprit, found.suspects = "ambiguous", None, sorted(suspects or later)
+        found.hunks, found.other_parts, found.cure = [], [], None
+
+    def _with_a_later_writer(self) -> Plan[list[Part]]:
+        """All that is to be undone, with one change replaced by a later one that wrote its fault again."""
+        blamed = self.found.hunks + self.found.other_parts
+        for node in sorted({part.node for part in blamed}):
+            own, rest = [part for part in blamed if part.node == node], [part for part in blamed if part.node != node]
+            if later := (yield from find_later_writer(self.undoing, own, rest)):
+                return later + [part for part in rest if part.node not in {other.node for other in later}]
+        return []
+
+    def _reduce(self) -> Plan[None]:
         """Shrink the culprit's hunks on today's tree, or on its own if undoing it today does not help."""
         found = self.found
-        others = [Part(other) for other in found.others]
+        culprit, others = found.culprit, found.other_parts
+        found.hunks_are_minimal |= len(found.hunks) == 1
+        if found.hunks_are_minimal:
+            return
 
         def is_enough(hunks: list[Part]) -> Plan[bool]:
             if enough := (yield from self.undoing.passes_without(hunks + others, None if found.cure else culprit)):

@@ -49,8 +49,20 @@ class Space(Protocol):
     def rewriters(self, node: int) -> list[int]:
         """The later changes to the lines that `node` changed, and to theirs in turn."""
 
+    def rewrites(self, parts: Collection[Part]) -> list[list[int]]:
+        """For each passage of these parts of one change, the later changes to the very words that it wrote."""
+
+    def taken_back(self, node: int) -> list[range]:
+        """Stretches after `node` in which some change was in place that the next node took back, latest first."""
+
     def possible_mends(self, node: int) -> list[range]:
         """Stretches of later nodes in which `node`'s breakage may have been mended, likeliest first."""
 
+    def arrival_of(self, tests: Collection[str]) -> int | None:
+        """The change that most likely added the tests with these ids."""
+
+    def with_tests_of(self, node: int) -> "Space":
+        """The same history with the tests of that change carried back."""
+
     def with_test_pinned(self, parts: Collection[Part]) -> "Space | None":
-        """The same history with these hunks' files carried back, if all that the hunks do is add tests."""
+        """The same history with these hunks' tests carried back, if they add some."""

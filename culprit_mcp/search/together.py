@@ -17,7 +17,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     place = None if view.named(undoing.today, everything) else first_failing
     later: list[Part] = []
     if not (yield from undoing.passes_without(everything, place)):  # There may be another culprit after them.
-        later = [Part(node) for node in (yield from find_others(undoing, found.suspects[-1], found.suspects[:-1]))]
+        later = (yield from find_others(undoing, found.suspects[-1], found.suspects[:-1])).parts
         if not later:
             return
 
@@ -41,7 +41,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
         found.cured_together = sorted({part.node for part in needed + later})
         return
     found.culprit, found.suspects = culprit, []
-    found.others = sorted({part.node for part in needed + later} - {culprit})
+    found.other_parts = [part for part in needed + later if part.node != culprit]
     found.hunks, found.hunks_are_minimal = [part for part in needed if part.node == culprit], only_needed_hunks
     found.confidence = view.chance_good(cure, 0.5, culprit)
     if place is not None:

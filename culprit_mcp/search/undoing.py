@@ -1,32 +1,36 @@
 """Asks what undoing some hunks does to a state that fails."""
 
 from collections import deque
+from collections.abc import Sequence
 
 from culprit_mcp.search.evidence import Plan
 from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.view import View
 
-MAX_HUNK_QUESTIONS = 60
+MAX_HUNK_QUESTIONS, MAX_HIDDEN_SUSPECTS = 60, 64
 _MAX_GROUPS_RUN, _MAX_PIECES = 40, 300
 _TRIED_ONE_BY_ONE = 3  # A group this small is not worth halving.
 
 
 class Undoing:
-    """`leader` is the likeliest culprit, whose failure rates say how many runs settle a question."""
+    """`leader` is the likeliest culprit, whose failure rates say how many runs settle a question.
 
-    def __init__(self, view: View, leader: int) -> None:
-        self.view, self.leader, self.today = view, leader, view.graph.today
+    The parts in `also` are undone as well in every question.
+    """
+
+    def __init__(self, view: View, leader: int, also: Sequence[Part] = ()) -> None:
+        self.view, self.leader, self.also, self.today = view, leader, also, view.graph.today
 
     def passes_without(self, parts: list[Part], node: int | None = None) -> Plan[bool]:
         """Whether today's tree, or the one at `node`, passes with `parts` undone."""
-        tree = self.view.named(self.today if node is None else node, parts)
+        tree = self._tree(parts, node)
         passes = yield from self.view.settle(tree, 0.5, self.leader, patient=False)
         return bool(passes and tree and (node is not None or self.view.judge.is_clean(tree)))
 
     def showed_the_failure(self, parts: list[Part], node: int | None = None) -> bool:
         """Whether that tree has been run, and failed as today's does."""
-        tree = self.view.named(self.today if node is None else node, parts)
+        tree = self._tree(parts, node)
         return bool(tree and self.view.judge.counts(tree)[:, 1].any())
 
     def curing_pieces(self, suspects: list[int], node: int | None = None) -> Plan[list[Part]]:
@@ -51,7 +55,7 @@ class Undoing:
             while groups and asked < _MAX_GROUPS_RUN:
                 if not (group := groups.popleft()):
                     continue
-                tree = self.view.named(self._at(node), group)
+                tree = self._tree(group, node)
                 asked += bool(tree) and not self.view.judge.has_seen(tree or "")
                 if (yield from self.passes_without(group, node)):
                     return (yield from self.smallest(group, node))[0]
@@ -62,6 +66,9 @@ class Undoing:
     def smallest(self, parts: list[Part], node: int | None = None) -> Plan[tuple[list[Part], bool]]:
         """Of `parts`, which are enough, a set from which none can be spared; and whether that was shown."""
         return (yield from minimise(parts, lambda fewer: self.passes_without(fewer, node), MAX_HUNK_QUESTIONS))
+
+    def _tree(self, parts: list[Part], node: int | None) -> str | None:
+        return self.view.named(self._at(node), [*self.also, *parts])
 
     def _at(self, node: int | None) -> int:
         return self.today if node is None else node

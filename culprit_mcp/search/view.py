@@ -92,6 +92,13 @@ class View:
             self.trail.steps |= {node: tree for node, tree in trees.items() if self.judge.has_seen(tree)}
 
     def posterior(self, leaving_out: str | None = None) -> Posterior:
+        return self._posterior(self.prior, leaving_out)
+
+    def unaided_posterior(self) -> Posterior:
+        """What the runs say with no help from clues."""
+        return self._posterior((self.prior > 0).astype(float), None)
+
+    def _posterior(self, prior: Floats, leaving_out: str | None) -> Posterior:
         nodes: defaultdict[str, set[int]] = defaultdict(set)
         for node, tree in self.trees.items():
             if tree and tree != leaving_out and self.open[node] and self.judge.has_seen(tree):
@@ -105,7 +112,7 @@ class View:
             if tree and tree not in counted and self.judge.counts(tree).any():
                 counted.add(tree)
                 undos.append(UndoSample(self.mask(undone), self.judge.counts(tree), false_cure))
-        return Posterior(self.judge.rates, self.prior, len(self.judge.counts(self.judge.today)), samples, undos)
+        return Posterior(self.judge.rates, prior, len(self.judge.counts(self.judge.today)), samples, undos)
 
     def chance_good(self, tree: str, prior: float, culprit: int) -> float:
         """The tree's own runs are left out of the rates, where a surprise would pass for flakiness."""

@@ -83,7 +83,7 @@ def test_a_bug_in_the_edit_that_ends_a_broken_stretch(p):
 
 def test_untestable_states_that_hide_the_edit(p):
     p.start({"check.py": "import sys\nif 'WIP' in open('app/calc.py').read():\n    sys.exit(125)\n" + ASSERTS})
-    steps = {3: ("sum(xs)", "sum(xs)  # WIP"), 4: ("sum(xs)  # WIP", "len(xs)  # WIP"), 5: ("  # WIP", "")}
+    steps = {3: ("sum(xs)", "WIP(xs)"), 4: ("WIP(xs)", "WIP_2(xs)"), 5: ("WIP_2(xs)", "len(xs)")}
     p.play(steps, until=8)
     result = p.cli("bisect", CHECK, exits=1)
     assert (result["status"], [suspect["edit"] for suspect in result["suspects"]]) == ("ambiguous", [3, 4, 5])
