@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 MAX_COMMAND = 4000  # Characters. A longer command is a script, and is not read.
+MAX_OUTPUT = 100_000  # Characters. Only the end of a longer output is read.
 Kind = Literal["start", "prompt", "before", "after", "stop", "info", "change", "asks"]
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -21,14 +22,31 @@ if TYPE_CHECKING:
 OFF_SWITCH = "CULPRIT_MCP_NO_RECORD"
 # Seconds, well under any host's limit. Past them the snapshot carries on in the background.
 _PATIENCE, _PATIENCE_FOR_BASELINE = 15, 4
+_PATIENCE_FOR_A_COMMAND = 0.5  # Seconds of CPU. A usual one is read in a few milliseconds.
 
 
 def main() -> None:
     with suppress(BaseException):
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
-        if not os.environ.get(OFF_SWITCH) and (event := adapters.parse(payload)):
-            _handle(payload, event)
+        if not os.environ.get(OFF_SWITCH) and (event := adapters.reported(payload)):
+            _handle(payload, _judged_within_patience(event))
     os._exit(0)  # The interpreter's orderly shutdown would only cost the agent time.
+
+
+def _judged_within_patience(event: Event) -> Event:
+    """A command too tangled to read in time is not taken for a check. Its edits are recorded all the same."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE_FOR_A_COMMAND)
+    try:
+        return adapters.judged(event)
+    except (TimeoutError, RecursionError):
+        return event._replace(passed=None)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _handle(payload: Payload, event: Event) -> None:

@@ -7,7 +7,7 @@ import json
 import re
 
 from shadow.adapters.fields import Payload, table, text
-from shadow.event import MAX_COMMAND, Event
+from shadow.event import MAX_COMMAND, MAX_OUTPUT, Event
 
 # Tools that change no file themselves, in lower case without underscores. A subagent's calls are reported one by one.
 _HARMLESS = (
@@ -18,22 +18,39 @@ _HARMLESS = (
 )
 # The server records its own reverts, and a search that runs for a minute must not claim what others write meanwhile.
 _OURS = r"(?:mcp_+)?culprit[_/-].*|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit)"
+_MAX_PATH = 4096  # No system opens a longer one.
 
 
 def parse(payload: Payload) -> Event | None:
     """The event in `payload`, or None when there is nothing to record."""
+    event = reported(payload)
+    return event and judged(event)
+
+
+def reported(payload: Payload) -> Event | None:
+    """The event as the host tells it, cut to a size that is quick to handle. Its command is not read yet."""
     event = _read(table(payload))
     if not event or not event.session or not event.folder.startswith("/") or _changes_nothing(event.tool):
         return None
+    event = event._replace(
+        folder=event.folder[:_MAX_PATH],
+        paths=tuple(path for path in event.paths if len(path) <= _MAX_PATH),
+        output=event.output and event.output[-MAX_OUTPUT:],
+    )
     if event.tool and re.match(_OURS, event.tool):
         return event._replace(kind="asks") if event.kind == "before" else None
+    return event
+
+
+def judged(event: Event) -> Event:
+    """With the check that its command ran, and how that came out."""
     has_ended = event.kind == "after" and (event.passed is not None or event.output is not None)
     if has_ended and event.command and len(event.command) <= MAX_COMMAND:
-        return _judged(event, event.command)
+        return _with_verdict(event, event.command)
     return event._replace(passed=None)
 
 
-def _judged(event: Event, command: str) -> Event:
+def _with_verdict(event: Event, command: str) -> Event:
     """An adapter reports the exit code of the whole command, which may be that of `tail`."""
     from shadow.shell import verdict
     from shadow.shell.unwrapping import unwrap

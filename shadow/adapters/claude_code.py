@@ -4,7 +4,7 @@ import os
 import re
 
 from shadow.adapters.fields import COMMON_KINDS, Payload, table, text, written_paths
-from shadow.event import Event
+from shadow.event import MAX_COMMAND, Event
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
@@ -52,7 +52,7 @@ def _output(payload: Payload) -> str | None:
 
 def _folder_before(folder: str, command: str) -> str:
     """The shell keeps its folder, so once `cd web && npm test` has passed, the payload already names web."""
-    if moved := re.match(r"""cd +(["']?)([^/~$].*?)\1 *(?:&&|;)""", command):
+    if moved := re.match(r"""cd +(["']?)([^/~$ ].*?)\1 *(?:&&|;)""", command[:MAX_COMMAND]):
         start = folder.removesuffix("/" + os.path.normpath(moved[2]))
         if not os.path.isdir(os.path.join(folder, moved[2])):
             return start

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import islice
 from typing import Any
 
 from shadow.event import Kind
@@ -20,6 +21,7 @@ COMMON_KINDS: dict[str | None, Kind] = {
 }
 _PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "path")
 _PATCH_ARGUMENTS = ("command", "patchText", "input")
+_MAX_PATHS = 2000  # A patch that names more is taken as a shell call is, which names none.
 
 
 def table(value: object) -> Payload:
@@ -45,7 +47,9 @@ def written_paths(arguments: object) -> tuple[str, ...]:
     if path := text(arguments, *_PATH_ARGUMENTS):
         return (path,)
     patch = text(arguments, *_PATCH_ARGUMENTS) or ""
-    return tuple(re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", patch))
+    headers = re.finditer(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", patch)
+    paths = tuple(header[1] for header in islice(headers, _MAX_PATHS + 1))
+    return paths if len(paths) <= _MAX_PATHS else ()
 
 
 def working_folder(folder: str, chosen: str | None) -> str | None:

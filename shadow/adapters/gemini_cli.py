@@ -3,7 +3,7 @@
 import re
 
 from shadow.adapters.fields import Payload, table, text, working_folder, written_paths
-from shadow.event import Event, Kind
+from shadow.event import MAX_OUTPUT, Event, Kind
 
 _KINDS: dict[str | None, Kind] = {
     "SessionStart": "start",
@@ -39,7 +39,7 @@ def read(payload: Payload) -> Event | None:
 
 
 def _output(response: object) -> str:
-    output = (text(response, "llmContent") or "").partition("Output: ")[2]
+    output = (text(response, "llmContent") or "").partition("Output: ")[2][-MAX_OUTPUT:]
     lines = output.removesuffix("</untrusted_context>").rstrip().split("\n")
     while lines and lines[-1].startswith(("Exit Code: ", "Signal: ", "Background PIDs: ", "Process Group PGID: ")):
         lines.pop()

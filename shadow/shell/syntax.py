@@ -30,6 +30,8 @@ class Word(NamedTuple):
 
     @property
     def value(self) -> str:
+        if self.text.isalnum():  # Most words, and shlex is slow.
+            return self.text
         try:
             return " ".join(shlex.split(self.text))
         except ValueError:

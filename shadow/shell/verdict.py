@@ -9,8 +9,8 @@ from shadow.shell.unwrapping import Unwrapped
 _READ_CHARACTERS = 20_000
 # A test runner's or a build tool's own word. Patterns are compiled on first use.
 _FAILED = (
-    r"(?m)(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)(?=[,.;|)]| in | out of| \(| \||\s*$)"
-    r"|^\s*(?:\S+ \S+: +)?(?:FAILED|FAIL|--- FAIL:|not ok|\[  FAILED  \])(?=\s|$)|test result: FAILED|[#ℹ] fail [1-9]"
+    r"(?m)(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)(?=[,.;|)]| in | out of| \(| \||[^\S\n]*$)"
+    r"|^[^\S\n]*(?:\S+ \S+: +)?(?:FAILED|FAIL|--- FAIL:|not ok|\[  FAILED  \])(?=\s|$)|test result: FAILED|[#ℹ] fail [1-9]"
     r"|^(?:Fail|Timeout): +[1-9]|BUILD FAIL|^g?make\S*: \*\*\*|^ninja: build stopped|^npm (?:ERR!|error)|ELIFECYCLE"
     r"|ERR_PNPM_|^The following tests FAILED|^error: (?:test|doctest|could not compile)"
 )
@@ -20,7 +20,7 @@ _PASSED = (
 )
 # Tests that pass may log these too, so they count only after the last word of success.
 _ERROR = (
-    r"(?m)^Traceback \(most recent|^E?\s*[\w.]*(?:Error|Exception)(?: \[\w+\])?(?::|$)|^(?:error|ERROR|panic)[:\[ ]"
+    r"(?m)^Traceback \(most recent|^E?[^\S\n]*[\w.]*(?:Error|Exception)(?: \[\w+\])?(?::|$)|^(?:error|ERROR|panic)[:\[ ]"
     r"|[:)] (?:- |fatal )?error\b|command not found|Segmentation fault|panicked at"
 )
 _STATUS = r"\$\?|\$\{?(?i:pipestatus)(?:\[[01]\])?\}?"
@@ -91,7 +91,7 @@ def _printed_status(unwrapped: Unwrapped, output: str) -> int | None:
         template = " ".join(words[1:])
         if words[:1] == ["echo"] and re.search(_STATUS, template) and _is_the_checks_status(stage, unwrapped):
             pattern = r"(\d+)".join(map(re.escape, re.split(_STATUS, template, maxsplit=1)))
-            if found := re.findall(rf"(?m)^{pattern}\s*$", output[-_READ_CHARACTERS:]):
+            if found := re.findall(rf"(?m)^{pattern}[^\S\n]*$", output[-_READ_CHARACTERS:]):
                 return int(found[-1])
     return None
 
