@@ -8,6 +8,9 @@ from shadow.errors import UserError
 
 FILE_NAME = "culprit-mcp.toml"
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+# The parser needs time and memory as the square of a dotted key's parts.
+_MAX_BYTES, _MAX_DOTS_IN_A_LINE, _MAX_DEPTH = 100_000, 1000, 10
+_TOO_DEEP = f"{FILE_NAME} is nested too deeply; write each setting at the top level, as a value or a list of values."
 
 
 class RecorderSettings(NamedTuple):
@@ -25,17 +28,40 @@ def read_settings(root: str) -> dict[str, Any]:
         return {}
     import tomllib  # Slow to import, and most projects have no settings.
 
+    text = _text_of(path)
+    if any(line.count(".") > _MAX_DOTS_IN_A_LINE for line in text.split("\n")):
+        raise UserError(_TOO_DEEP)
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            table = tomllib.loads(text := file.read())
-    except UnicodeDecodeError:
-        raise UserError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise UserError(_TOO_DEEP) from None
+    except ValueError as error:  # Wrong syntax, or a number with thousands of digits.
         remedy = "replace its no-break spaces with plain ones" if "\xa0" in text else "correct the file"
         raise UserError(f"{FILE_NAME} is not valid TOML: {error}; {remedy}.") from None
+    if _is_deeper(table, _MAX_DEPTH):
+        raise UserError(_TOO_DEEP)
+    return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def _text_of(path: str) -> str:
+    if not os.path.isfile(path):  # A link to a device or a pipe would be read for ever.
+        raise UserError(f"{FILE_NAME} is not a regular file; replace it with one, or remove it.")
+    try:
+        if os.path.getsize(path) > _MAX_BYTES:
+            raise UserError(f"{FILE_NAME} is larger than {_MAX_BYTES // 1000} kB; move long commands into a script.")
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
+    except UnicodeDecodeError:
+        raise UserError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8.") from None
     except OSError as error:
         raise UserError(f"{FILE_NAME} cannot be read ({error.strerror}); correct its permissions.") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 def recorder_settings(root: str) -> RecorderSettings:

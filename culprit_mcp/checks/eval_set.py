@@ -1,11 +1,11 @@
 """Reads a prompt's eval set. Every value is the text that was typed: `42`, `yes` and `1.10` stay as they are."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from culprit_mcp.checks.plain_yaml import load_yaml
 from shadow.errors import UserError
 
 MAX_BYTES = 2 << 20
@@ -31,7 +31,7 @@ class Assertion(BaseModel):
         if self.type == "regex":
             try:
                 re.compile(self.value)
-            except re.error as error:
+            except (re.error, RecursionError, OverflowError) as error:
                 raise ValueError(f"its value is no regular expression ({error})") from None
         return self
 
@@ -61,29 +61,10 @@ class Case(BaseModel):
         return _VARIABLE.sub(lambda match: self.variables.get(match[1] or match[2], match[0]), template)
 
 
-class _Loader(yaml.BaseLoader):
-    """Strings only, with merge keys, and no key silently replaced by a later one."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [str(key.value) for key, _ in node.value]
-        if twice := next((key for key in keys if keys.count(key) > 1), None):
-            raise yaml.MarkedYAMLError(problem=f"{twice} is given twice", problem_mark=node.start_mark)
-        mapping = super().construct_mapping(node, deep=True)
-        merged = mapping.pop("<<", {})
-        return (merged if isinstance(merged, dict) else {}) | mapping
-
-
 def load_cases(content: bytes, name: str) -> list[Case]:
     if len(content) > MAX_BYTES:
         raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MB; search with a part of its cases.")
-    try:
-        document = yaml.load(content, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "replace its no-break spaces with plain ones" if "\xa0".encode() in content else "correct it"
-        raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); {remedy}.") from None
-    except yaml.YAMLError:
-        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+    document = load_yaml(content, name)
     entries = document.get("cases") if isinstance(document, dict) else None
     if not entries or not isinstance(entries, list):
         raise UserError(f"{name} has no cases; list them under `cases:`, each with id, input and assertions.")
@@ -92,7 +73,8 @@ def load_cases(content: bytes, name: str) -> list[Case]:
         try:
             case = Case.model_validate(entry)
         except ValidationError as error:
-            called = repr(entry["id"]) if isinstance(entry, dict) and entry.get("id") else f"number {number}"
+            given = entry.get("id") if isinstance(entry, dict) else None
+            called = repr(given) if given and isinstance(given, str) else f"number {number}"
             raise UserError(f"{name}, case {called}: {_explained(error)}; correct it.") from None
         if cases.setdefault(case.id, case) is not case:
             raise UserError(f"{name} has two cases with the id {case.id!r}; rename one.")

@@ -1,0 +1,74 @@
+"""Reads YAML as text, lists and mappings, and refuses what nesting or aliases would blow up."""
+
+from typing import Any
+
+import yaml
+
+from shadow.errors import UserError
+
+_MAX_DEPTH = 40
+_MAX_VALUES, _MAX_CHARACTERS = 500_000, 50_000_000  # With every alias written out.
+
+
+class _Loader(yaml.CBaseLoader):
+    """Strings only, with merge keys, and no key silently replaced by a later one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key is not text; quote a value that starts with a brace"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            if key.value in keys:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=node.start_mark)
+            keys.add(key.value)
+        mapping = super().construct_mapping(node, deep=True)
+        merged = mapping.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if isinstance(source, dict):
+                mapping = source | mapping
+        return mapping
+
+
+def load_yaml(content: bytes, name: str) -> Any:
+    try:
+        _require_a_sane_size(content, name)
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        remedy = "replace its no-break spaces with plain ones" if "\xa0".encode() in content else "correct it"
+        raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); {remedy}.") from None
+    except yaml.YAMLError:
+        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def _require_a_sane_size(content: bytes, name: str) -> None:
+    """Counts on the stream of events, before anything is built."""
+    values = characters = 0
+    unfinished: list[tuple[str | None, int, int]] = []  # Each open collection's anchor, and the counts before it.
+    sizes: dict[str | None, tuple[int, int]] = {}  # Of what each anchor stands for.
+    for event in yaml.parse(content, _Loader):
+        problem = None
+        if isinstance(event, yaml.CollectionStartEvent):
+            unfinished.append((event.anchor, values, characters))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = unfinished.pop()
+            sizes[anchor] = values - values_before, characters - characters_before
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1, len(event.value)
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _, _ in unfinished):
+                problem = f"has the alias *{event.anchor} inside its own anchor; write the value out"
+            more_values, more_characters = sizes.get(event.anchor, (0, 0))
+            values, characters = values + more_values, characters + more_characters
+        if len(unfinished) > _MAX_DEPTH:
+            problem = f"is nested more than {_MAX_DEPTH} levels deep; quote the value if it is meant as text"
+        elif values > _MAX_VALUES or characters > _MAX_CHARACTERS:
+            problem = (
+                f"grows past {_MAX_VALUES:,} values or {_MAX_CHARACTERS // 10**6} MB with its aliases written out; "
+                "use fewer of them"
+            )
+        if problem:
+            raise UserError(f"{name}, line {event.start_mark.line + 1}, {problem}.")
