@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from typing import Annotated, Any, Literal
 
 import pytimeparse2
@@ -29,6 +30,8 @@ Paths = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 Kind = Literal["command", "suite", "prompt"]
 _CHECK_OPTIONS = {"command": {"command"}, "suite": {"suite", "task_command"}, "prompt": {"eval_set"}}
 PATH_OPTIONS = ("file", "pin", "link", "suite", "eval_set")
+ADDRESS_OPTIONS = ("base_url", "scheduler")
+_ADDRESS = r"\s*[!-~]{0,400}\s*"  # The user must be able to read all of what they agree to.
 
 
 class Request(BaseModel):
@@ -85,6 +88,13 @@ class Request(BaseModel):
 
 
 def load_request(root: str, options: dict[str, Any]) -> Request:
+    request = _validated(settings_in_effect(root, options), _given(options))
+    _check_together(request)
+    return request
+
+
+def settings_in_effect(root: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The settings that `options` leave standing."""
     recorder_settings(root)  # The hook cannot complain of a mistake in its settings, so this does.
     settings = {name: value for name, value in read_settings(root).items() if name not in RecorderSettings._fields}
     for name in ("reuse", "staged"):
@@ -99,9 +109,7 @@ def load_request(root: str, options: dict[str, Any]) -> Request:
     replaced |= {"file"} if "eval_set" in replaced and "eval_set" in settings else set()
     replaced |= {"good", "bad"} if given.keys() & {"session", "start"} else set()
     replaced |= {"session", "from"} if "good" in given or "start" in given else set()
-    request = _validated({name: value for name, value in settings.items() if name not in replaced}, given)
-    _check_together(request)
-    return request
+    return {name: value for name, value in settings.items() if name not in replaced and name not in given}
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -136,6 +144,10 @@ def _check_together(request: Request) -> None:
         (request.eval_set and request.suite, f"{FILE_NAME} has both suite and eval_set; name one on the command line."),
         (request.eval_set and request.scheduler, "A prompt search only calls its provider; drop --scheduler."),
         (request.link and request.scheduler, "--link shares local files, which a cluster lacks; use --setup instead."),
+        (
+            not all(re.fullmatch(_ADDRESS, address or "") for address in (request.base_url, request.scheduler)),
+            "An address is too long, or holds a space or an unusual character; correct base_url or scheduler.",
+        ),
         (request.command is not None and not request.command.strip(), "The command is empty; give the one that fails."),
         (
             "\xa0" in (request.command or request.task_command or "").partition(" ")[0],

@@ -1,15 +1,38 @@
-"""Keeps users' text as text."""
+"""Keeps users' text as text, and their secrets out of it."""
 
 import re
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from shadow.known_secrets import hidden
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Control characters, the ones that reorder a line, and the stand-ins for bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Fields that the program reads back or that hold a file's exact content, and in which hiding would do damage.
+_EXACT_FIELDS = {"status", "kind", "outcome", "verdict", "search", "commit", "base", "files", "read", "telling"}
+_EXACT_FIELDS |= {"name", "by", "patch_file"}
 
 
 def printable(text: str) -> str:
-    """Without anything that a terminal would act on."""
-    return _UNPRINTABLE.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
+    """Without known secrets, and without anything that a terminal would act on. All cutting comes after this."""
+    return _UNPRINTABLE.sub("\ufffd", hidden(_ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")))
+
+
+def without_secrets(data: Any) -> Any:
+    """JSON-like data, with the known secrets hidden in its texts."""
+    if isinstance(data, dict):
+        return {key: item if key in _EXACT_FIELDS else without_secrets(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return type(data)(map(without_secrets, data))
+    return hidden(data) if isinstance(data, str) else data
+
+
+def hidden_in(model: Model) -> Model:
+    return model.model_validate(without_secrets(model.model_dump()))
 
 
 def one_line(text: str, limit: int = 300) -> str:
@@ -33,8 +56,8 @@ def fenced(text: str, language: str = "text") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def inline_code(text: str) -> str:
-    text = one_line(text, 1000)
+def inline_code(text: str, limit: int = 1000) -> str:
+    text = one_line(text, limit)
     fence = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
 

@@ -2,25 +2,25 @@
 
 import json
 import os
+import time
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 
-from shadow.redact import is_secret_variable
-
-_FORMAT = 2  # Format 1 has no number, and no names of secrets.
+_FORMAT = 3  # Format 1 has no number. It and format 2 kept every value that did not look like a secret.
 
 
 def save_environment(state_dir: str) -> None:
-    """Of the variables that look like secrets, only the names are saved."""
+    """Of the variables that are not known to be safe, only the names are saved."""
     path = f"{state_dir}/environment"
     stamp = f"{_FORMAT} {zlib.crc32(repr(sorted(os.environb.items())).encode())}\n"
     with suppress(FileNotFoundError), open(path) as saved:
         if saved.readline() == stamp:
             return
-    variables = {name: None if is_secret_variable(name, value) else value for name, value in os.environ.items()}
     with open(f"{path}.{os.getpid()}", "w") as draft:
-        draft.write(stamp + json.dumps(variables))
+        draft.write(stamp + json.dumps(_safe_part(os.environ)))
     os.replace(draft.name, path)
+    _remove_old_drafts(state_dir)
 
 
 def saved_environment(state_dir: str) -> dict[str, str]:
@@ -35,7 +35,23 @@ def secret_names(state_dir: str) -> list[str]:
 def _saved(state_dir: str) -> dict[str, str | None]:
     try:
         with open(f"{state_dir}/environment") as saved:
-            saved.readline()
-            return dict(json.load(saved))
+            is_current = saved.readline().startswith(f"{_FORMAT} ")
+            variables = dict(json.load(saved))
     except (OSError, ValueError):
         return {}
+    return variables if is_current else _safe_part(variables)
+
+
+def _safe_part(variables: Mapping[str, str | None]) -> dict[str, str | None]:
+    from shadow.safe_variables import is_incidental, is_safe  # Most hook calls find the environment unchanged.
+
+    needed = {name: value for name, value in variables.items() if not is_incidental(name)}
+    return {name: value if value is not None and is_safe(name, value) else None for name, value in needed.items()}
+
+
+def _remove_old_drafts(state_dir: str) -> None:
+    """A hook that was killed may have left one, with values that an earlier format kept."""
+    for name in os.listdir(state_dir):
+        with suppress(FileNotFoundError):
+            if name.startswith("environment.") and os.path.getmtime(f"{state_dir}/{name}") < time.time() - 60:
+                os.unlink(f"{state_dir}/{name}")

@@ -142,15 +142,29 @@ def _record(payload: Payload, event: Event, project: "Project", origin: str | No
             other = _project(origin)
             if other and (turn := Store(other).timeline.turn(event.session)):
                 recorder.join_turn(turn)
-        added = recorder.handle(event)
-        save_environment(project.state_dir)
+        if event.prompt or (event.command and (event.kind == "after" or not event.call_id)):  # Text will be stored.
+            _learn_secrets(project, event)
+        try:
+            added = recorder.handle(event)
+        finally:
+            save_environment(project.state_dir)
         if recorder.settings.nudge and (note := nudge(recorder.store, event)):
             with suppress(BrokenPipeError):  # The hook has given up waiting.
                 os.write(reply, f"{adapters.reply(payload, event.host, note)}\n".encode())
         os.close(reply)
         if added:
+            from shadow.exposed import note_exposed
             from shadow.upkeep import tend
 
+            note_exposed(recorder.store, added)
             tend(recorder.store, recorder.settings)
     except Exception as error:
         log_gap(project.state_dir, str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
+
+
+def _learn_secrets(project: "Project", event: Event) -> None:
+    from shadow.env_files import learn_env_files
+    from shadow.known_secrets import known
+
+    learn_env_files(project.root, event.folder)
+    known().learn_command(event.command or "")

@@ -1,29 +1,29 @@
-"""Keeps secrets out of what is stored and shown."""
+"""Keeps secrets out of what is stored and shown: the values that are known, and text that looks like one."""
 
 import re
 
-MASK = "[redacted]"
+from shadow.known_secrets import MASK, hidden
+from shadow.secret_shapes import AUTHORIZATION, ISSUED_TOKEN, PRIVATE_KEY, URL_PASSWORD, URL_TOKEN, is_path
+
+__all__ = ["MASK", "excerpt", "redact", "storable"]
+
 _SECRET_WORD = r"(?:secret|token|passw(?:or)?d|passphrase|credentials?|(?:api|access|private|auth)[_-]?key)"
-# Patterns are compiled on first use, which most hook calls never reach.
-_WHOLE = (
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|\b(?:sk|rk)[-_][\w-]{16,}|\b(?:gh[pousr]|github_pat|hf|npm)_\w{20,}|\b(?:glpat|pypi|xox[abprs])-[\w-]{10,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"
-)
+# A label, then the secret. Patterns are compiled on first use, which most hook calls never reach.
 _AFTER_A_LABEL = (
-    r"(://[^\s/:@]{0,80}:)[^\s/@]{1,200}(?=@)",
-    r"(?i)(\b(?:bearer|authorization: *basic) +)[\w.~+/=-]{12,}",
-    rf"(?i)({_SECRET_WORD}(?:_key)?[\"']? *[:=] *[\"'])[^\"'\s]{{4,}}(?=[\"'])",
+    URL_PASSWORD,
+    URL_TOKEN,
+    AUTHORIZATION,
+    rf"(?i)({_SECRET_WORD}(?:_key)?[\"']? *[:=] *[\"'])([^\"'\s]{{4,}})(?=[\"'])",
     # Unquoted, a value must not look like code: `token = next_token()` is not a secret.
-    rf"(?i)({_SECRET_WORD}(?:_key)?(?: *[:=] *| is | ))(?=[^\s(\[]{{0,80}}\d)[\w!@#$%^&*+/=~-]{{6,}}(?![\w(\[])",
-    rf"((?:{_SECRET_WORD.upper()}|_KEY)=)(?!\[redacted)[^\s\"'$]{{4,}}",
+    rf"(?i)({_SECRET_WORD}(?:_key)?(?: *[:=] *| is | ))(?=[^\s(\[]{{0,80}}\d)([\w!@#$%^&*+/=~-]{{6,}})(?![\w(\[])",
+    rf"((?:{_SECRET_WORD.upper()}|_KEY)=)(?!\[redacted)([^\s\"'$]{{4,}})",
 )
 
 
 def redact(text: str) -> str:
-    text = re.sub(_WHOLE, MASK, text)
+    text = re.sub(f"{PRIVATE_KEY}|{ISSUED_TOKEN}", MASK, hidden(text))
     for pattern in _AFTER_A_LABEL:
-        text = re.sub(pattern, rf"\1{MASK}", text)
+        text = re.sub(pattern, lambda match: match[0] if is_path(match[2]) else match[1] + MASK, text)
     return text
 
 
@@ -36,9 +36,3 @@ def excerpt(text: str, limit: int = 500) -> str:
 def storable(text: str) -> str:
     """Without the lone surrogates that JSON and file names can carry, and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
-
-
-def is_secret_variable(name: str, value: str) -> bool:
-    return (
-        bool(re.search(rf"(?i){_SECRET_WORD}|(?:^|_)(?:key|pass|pat|dsn|auth|cookie)$", name)) or redact(value) != value
-    )

@@ -71,4 +71,4 @@ def _require_a_sane_size(content: bytes, name: str) -> None:
                 "use fewer of them"
             )
         if problem:
-            raise UserError(f"{name}, line {event.start_mark.line + 1}, {problem}.")
+            raise UserError(f"{name}, line {event.start_mark.line + 1 if event.start_mark else 1}, {problem}.")

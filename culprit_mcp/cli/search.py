@@ -23,6 +23,7 @@ from culprit_mcp.text import one_line
 if TYPE_CHECKING:
     from culprit_mcp.operations.workspace import Workspace
     from culprit_mcp.results import RevertResult, SearchResult
+    from culprit_mcp.running.clearance import NotAgreed
 
 
 def _text(help: str, *names: str, metavar: str = "TEXT") -> Any:
@@ -92,14 +93,18 @@ def bisect(
 ) -> None:
     """Find the edit or commit that broke a command, a suite or a prompt."""
     from culprit_mcp.operations.bisect import bisect
+    from culprit_mcp.running.clearance import NotAgreed
 
     # A flag that is not given must leave the settings' value alone.
     given = {name: value for name, value in context.params.items() if value is not False and value != ()}
     options = {name: value for name, value in given.items() if name not in _NOT_FOR_THE_SEARCH}
     options |= {"reuse": False if no_reuse else None, "staged": False if no_staged else None}
     with workspace_here() as workspace:
-        with controlled(progress) as control:
-            result = bisect(workspace, options, control)
+        try:
+            with controlled(progress) as control:
+                result = bisect(workspace, options, control)
+        except NotAgreed as refusal:
+            result = _resume_if_agreed(workspace, refusal, options, progress)
         _finish(workspace, result, then_revert, then_fix, as_json)
 
 
@@ -110,6 +115,8 @@ def resume(
     budget_usd: BudgetUsd = None,
     workers: Workers = None,
     yes: Yes = False,
+    base_url: Annotated[str | None, _text("Agree that its provider's address gets your key.", metavar="URL")] = None,
+    scheduler: Annotated[str | None, _text("Agree that its Dask cluster gets the code.", metavar="ADDRESS")] = None,
     answer: Annotated[
         Literal["good", "bad", "skip"] | None, typer.Option(help="Answers the search's question.")
     ] = None,
@@ -120,6 +127,7 @@ def resume(
 ) -> None:
     """Continue a stopped search, repeating no run."""
     from culprit_mcp.operations.bisect import resume
+    from culprit_mcp.running.clearance import NotAgreed
 
     options = {
         "max_runs": max_runs,
@@ -127,10 +135,15 @@ def resume(
         "budget_usd": budget_usd,
         "workers": workers,
         "yes": yes or None,
+        "base_url": base_url,
+        "scheduler": scheduler,
     }
     with workspace_here() as workspace:
-        with controlled(progress, answer) as control:
-            result = resume(workspace, search, options, control)
+        try:
+            with controlled(progress, answer) as control:
+                result = resume(workspace, search, options, control)
+        except NotAgreed as refusal:
+            result = _resume_if_agreed(workspace, refusal, options, progress)
         _finish(workspace, result, then_revert, then_fix, as_json)
 
 
@@ -156,6 +169,20 @@ def demo(as_json: Json = False) -> None:
                 result = bisect(workspace, {"command": COMMAND}, control)
             print(file=sys.stderr)
             _finish(workspace, result, True, False, as_json)
+
+
+def _resume_if_agreed(
+    workspace: "Workspace", refusal: "NotAgreed", options: dict[str, Any], progress: ProgressForm
+) -> "SearchResult":
+    """Only a person at a terminal is asked. A piped yes, like --yes, was not given for this address."""
+    from culprit_mcp.operations.bisect import resume
+
+    question = f"{refusal.clause}. Allow that, now and later? [yes/no] "
+    if not is_interactive() or read_answer(question) not in ("y", "yes"):
+        raise refusal
+    budgets = {name: options.get(name) for name in ("max_runs", "time_budget", "budget_usd")}
+    with controlled(progress) as control:
+        return resume(workspace, refusal.search, budgets | {refusal.delivery.option: refusal.delivery.address}, control)
 
 
 def _finish(workspace: "Workspace", result: "SearchResult", then_revert: bool, then_fix: bool, as_json: bool) -> None:

@@ -5,12 +5,12 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from culprit_mcp.text import printable
+from culprit_mcp.text import printable, without_secrets
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -25,10 +25,14 @@ ProgressForm = Literal["auto", "json", "none"]
 _COLOURS = {"  │ +": "green", "  │ -": "red", "  │ @@": "cyan", "Note: ": "yellow"}
 
 
-def workspace_here() -> "AbstractContextManager[Workspace]":
+@contextmanager
+def workspace_here() -> Iterator["Workspace"]:
+    from culprit_mcp.operations.project_secrets import learn_project_secrets
     from culprit_mcp.operations.workspace import open_workspace
 
-    return open_workspace(os.getcwd())
+    with open_workspace(os.getcwd()) as workspace:
+        learn_project_secrets(workspace)
+        yield workspace
 
 
 def show(text: str) -> None:
@@ -45,7 +49,7 @@ def show(text: str) -> None:
 
 def emit(result: "BaseModel", text: str, as_json: bool, **extra: Any) -> None:
     if as_json:
-        print(json.dumps(result.model_dump(mode="json") | extra))
+        print(json.dumps(without_secrets(result.model_dump(mode="json") | extra)))
     else:
         show(text)
 
@@ -113,7 +117,8 @@ class _Ticking:
     """A progress line whose clock moves between updates."""
 
     def __init__(self, progress: "Progress") -> None:
-        self.text, self.started = progress.message.rpartition(" · ")[0], os.times().elapsed - progress.elapsed
+        self.text = progress.message.rpartition(" · ")[0] if progress.range or not progress.step else "starting"
+        self.started = os.times().elapsed - progress.elapsed
 
     def __rich__(self) -> str:
         return f"{self.text} · {os.times().elapsed - self.started:.0f} s"

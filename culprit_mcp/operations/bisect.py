@@ -10,13 +10,16 @@ import anyio
 
 from culprit_mcp.checks.check import Check
 from culprit_mcp.operations.attempts import Attempt
+from culprit_mcp.operations.disclosure import announce, settings_notes
 from culprit_mcp.operations.opening import Opening
-from culprit_mcp.operations.planning import plan_search
+from culprit_mcp.operations.planning import note_given_addresses, plan_search
 from culprit_mcp.operations.reuse import Reuse
 from culprit_mcp.operations.summary import summarise
 from culprit_mcp.operations.workbench import Workbench, open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
+from culprit_mcp.request import ADDRESS_OPTIONS
 from culprit_mcp.results import Progress, Question, SearchResult
+from culprit_mcp.running.clearance import NotAgreed, require_clearance
 from culprit_mcp.running.crowding import Crowded, CrowdingWatch
 from culprit_mcp.running.driver import Account, Driver, Runner
 from culprit_mcp.running.ledger import SearchPlan
@@ -27,7 +30,9 @@ from culprit_mcp.search.evidence import Evidence, Job, Outcome, Run
 from culprit_mcp.search.judge import Judge, Policy
 from culprit_mcp.search.task_judge import ASK, TaskJudge
 from culprit_mcp.search.view import Trail
-from culprit_mcp.text import counted, one_line
+from culprit_mcp.text import counted, hidden_in, one_line
+from shadow.errors import UserError
+from shadow.known_secrets import hidden
 
 # For each task, before a search that nobody limited stops and says what is left.
 DEFAULT_MAX_RUNS = 400
@@ -41,6 +46,11 @@ def bisect(workspace: Workspace, options: dict[str, Any], control: Control) -> S
 def resume(workspace: Workspace, search: str | None, options: dict[str, Any], control: Control) -> SearchResult:
     """Budgets of runs and time lapse unless they are given again. One in dollars is granted once more."""
     plan = workspace.ledger.plan(search)
+    for option in ADDRESS_OPTIONS:
+        if options.get(option) not in (None, getattr(plan.request, option)):
+            flag = f"--{option.replace('_', '-')}"
+            raise UserError(f"Search {plan.id} was not made with that {flag}; give its own, or bisect again.")
+    note_given_addresses(workspace, plan, options)
     if (result := workspace.ledger.result(plan.id)) and not result.resumable:
         return result
     plan.request = plan.request.model_copy(update={"max_runs": None, "time_budget": None}).updated(options)
@@ -49,6 +59,12 @@ def resume(workspace: Workspace, search: str | None, options: dict[str, Any], co
 
 def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> SearchResult:
     ledger = workspace.ledger
+    try:
+        require_clearance(plan, ledger.folder)
+    except NotAgreed:
+        ledger.save_plan(plan)  # The user agrees by resuming it.
+        raise
+    announce(disclosed := settings_notes(plan, workspace.root), control)
     with ledger.running(plan.id), open_workbench(workspace, plan) as workbench:
         notes = []
         if plan.scope not in (None, workbench.scope):
@@ -63,7 +79,8 @@ def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> Sear
         # The posterior's library loads while git makes the first checkout.
         threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         result = anyio.run(_Searcher(workbench, control).search)
-        result.notes += notes
+        result.notes = [*disclosed, *result.notes, *notes]
+        result = hidden_in(result)
         ledger.save_result(plan.id, result)
         ledger.keep_latest()
         return result
@@ -169,7 +186,7 @@ class _Searcher:
         return Run(_ANSWERS[answer])
 
     def _say(self, attempt: Attempt, tree: str | None, text: str) -> None:
-        line = f"{attempt.name(self.workbench, tree)}: {text}" if tree else text
+        line = hidden(f"{attempt.name(self.workbench, tree)}: {text}" if tree else text)
         self.ledger.note(self.plan.id, "decision", line)
         if line not in self._said:
             self._said.add(line)

@@ -1,16 +1,21 @@
 """Turns what a user asks for into a stored search."""
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 from culprit_mcp.histories.edits import find_edit, first_snapshot
 from culprit_mcp.histories.testfiles import words_of
 from culprit_mcp.operations.workspace import Workspace
-from culprit_mcp.request import PATH_OPTIONS, Request, load_request
+from culprit_mcp.request import PATH_OPTIONS, Request, load_request, settings_in_effect
+from culprit_mcp.running.clearance import agree, deliveries
 from culprit_mcp.running.ledger import SearchPlan, new_plan
+from culprit_mcp.running.withheld import TYPED_OPTIONS
 from shadow.environment import saved_environment
 from shadow.errors import UserError
+from shadow.known_secrets import hidden, known
 from shadow.redact import MASK, redact
+from shadow.settings import read_settings
 from shadow.shell.unwrapping import unwrap
 from shadow.sightings import last_failure, sightings
 
@@ -19,10 +24,14 @@ if TYPE_CHECKING:
 
 # The other hosts run commands in the user's own shell.
 _ALWAYS_BASH = ("gemini-cli", "pi", "copilot")
+_SEARCHES_CONSULTED = 5
 
 
 def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | None = None) -> SearchPlan:
     """Fix the range as it is now, so that the agent may go on editing. `folder` is where the command runs."""
+    for option in TYPED_OPTIONS:
+        known().learn_command(options.get(option) or "")
+    _refuse_a_copied_mask(workspace, options)
     request = load_request(
         workspace.root, {name: _from_root(workspace, name, value) for name, value in options.items()}
     )
@@ -40,6 +49,8 @@ def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | Non
     is_from_settings = is_untyped and request.command is not None
     seen_in = _agents_command(workspace, request) if request.kind == "command" else None
     plan = new_plan(request, _folder(workspace, folder) or seen_in or ("." if is_untyped else workspace.folder))
+    plan.from_settings = sorted(settings_in_effect(workspace.root, options))
+    note_given_addresses(workspace, plan, options)
     timeline, repository = workspace.store.timeline, _repository(workspace)
     plan.head, plan.branch = repository.head, repository.branch
     if request.good:
@@ -63,6 +74,32 @@ def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | Non
     elif request.suite_ref:
         plan.suite_tree = repository.resolve(request.suite_ref)
     return plan
+
+
+def note_given_addresses(workspace: Workspace, plan: SearchPlan, options: dict[str, Any]) -> None:
+    """An address that the user gives is agreed to. An agent that repeats the settings' own has agreed to nothing."""
+    for delivery in deliveries(plan.request):
+        if not options.get(delivery.option):
+            continue
+        if not workspace.for_agent:
+            agree(workspace.store.folder, delivery)
+        elif _host(str(read_settings(workspace.root).get(delivery.option, ""))) == _host(delivery.address):
+            plan.from_settings = [*(plan.from_settings or []), delivery.option]
+
+
+def _host(address: str) -> str:
+    authority = re.split(r"[/?#]", address.strip().lower().rpartition("://")[2])[0]
+    return re.sub(r"\.?(?::\d*)?$", "", authority.rpartition("@")[2])
+
+
+def _refuse_a_copied_mask(workspace: Workspace, options: dict[str, Any]) -> None:
+    """A result's suggested call has its secrets hidden, and would run with the mask as the password."""
+    masked = [text for option in TYPED_OPTIONS if MASK in (text := options.get(option) or "")]
+    for search in workspace.ledger.latest_searches(_SEARCHES_CONSULTED) if masked else []:
+        plan = workspace.ledger.plan(search)
+        typed = [getattr(plan.request, option) or "" for option in TYPED_OPTIONS]
+        if any(hidden(text) in masked and (plan.lacking or text not in masked) for text in typed):
+            raise UserError(f"The command has {MASK} where a secret was; put the secret back in its place.")
 
 
 def _repository(workspace: Workspace) -> "Repository":

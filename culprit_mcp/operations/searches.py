@@ -3,6 +3,7 @@
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.reports.brief import brief
 from culprit_mcp.results import SearchResult, Verification
+from culprit_mcp.running.clearance import require_clearance
 from shadow.errors import UserError
 
 
@@ -14,6 +15,13 @@ def finished_search(workspace: Workspace, search: str | None) -> SearchResult:
 
 
 def search_with_culprit(workspace: Workspace, search: str | None) -> SearchResult:
+    """For a repair that will run its check again."""
+    result = _with_culprit(workspace, search)
+    require_clearance(workspace.ledger.plan(result.search), workspace.store.folder)
+    return result
+
+
+def _with_culprit(workspace: Workspace, search: str | None) -> SearchResult:
     result = finished_search(workspace, search)
     if not result.culprit:
         raise UserError(f"Search {result.search} ended as {result.status}, with no culprit to repair; bisect again.")
@@ -27,7 +35,7 @@ def latest_verification(workspace: Workspace, search: str) -> Verification | Non
 
 def fix_it(workspace: Workspace, search: str | None) -> tuple[SearchResult, str]:
     """The search, and the brief for an agent. The brief carries the verdict on the last failed attempt."""
-    result = search_with_culprit(workspace, search)
+    result = _with_culprit(workspace, search)
     last = latest_verification(workspace, result.search)
     return result, brief(result, last.feedback if last and last.status == "unverified" else "")
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import anyio
 
+from culprit_mcp.running.clearance import require_clearance
 from culprit_mcp.running.ledger import Ledger, StoredRun
 from culprit_mcp.running.stops import Budget, Outage, Stop
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan, Run
@@ -30,6 +31,8 @@ class Driver:
     def __init__(
         self, runner: Runner, account: Account, budget: Budget, stored: Iterable[StoredRun], workers: int
     ) -> None:
+        # Every run passes through a driver, whichever command asked for it.
+        require_clearance(account.ledger.plan(account.search), account.ledger.folder)
         self.runner, self.account, self.budget, self.workers = runner, account, budget, workers
         self.evidence = Evidence()
         self.used: list[StoredRun] = []
@@ -138,7 +141,7 @@ class Driver:
                 await anyio.sleep(wait)
             else:
                 self.cost += run.metrics.get("cost", 0)
-                account.ledger.end_run(number, run)
+                run = account.ledger.end_run(number, run)
                 return StoredRun(number, job, run, own=True, crowded=crowded, purpose=account.purpose)
 
     def _accept(self, stored: StoredRun) -> None:

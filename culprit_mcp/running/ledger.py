@@ -15,8 +15,11 @@ from pydantic import BaseModel
 
 from culprit_mcp.request import Request
 from culprit_mcp.results import SearchResult
+from culprit_mcp.running.withheld import with_typed_secrets, without_typed_secrets
 from culprit_mcp.search.evidence import Job, Run
+from culprit_mcp.text import hidden_in, without_secrets
 from shadow.errors import UserError
+from shadow.known_secrets import hidden, known
 from shadow.recovery import is_damage
 from shadow.timeline import open_database
 
@@ -59,6 +62,11 @@ class SearchPlan(BaseModel):
     is_opened: bool = True  # The command, the range and the supplies are settled.
     is_held: bool = False  # Stop if the copy does not behave as the project did.
     notes: list[str] = []
+    from_settings: list[str] | None = None  # The options that culprit-mcp.toml gave. Format 1 did not keep that.
+    lacking: list[str] = []  # The variables in which to give again the secrets that were typed into it.
+
+    def may_be_from_settings(self, option: str) -> bool:
+        return self.from_settings is None or option in self.from_settings
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,8 @@ def new_plan(request: Request, folder: str) -> SearchPlan:
 
 
 class Ledger:
+    """Known secrets are taken out of all that enters it."""
+
     def __init__(self, state_dir: str) -> None:
         self.folder = Path(state_dir)
         path = self.folder / "ledger.db"
@@ -97,26 +107,29 @@ class Ledger:
     def save_plan(self, plan: SearchPlan) -> None:
         self.database.execute(
             "INSERT INTO searches VALUES (?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE SET plan = excluded.plan",
-            (plan.id, plan.time, json.dumps(plan.model_dump())),
+            (plan.id, plan.time, json.dumps(without_typed_secrets(plan.model_dump()))),
         )
 
     def save_result(self, search: str, result: SearchResult | None) -> None:
-        self.database.execute(
-            "UPDATE searches SET result = ? WHERE id = ?", (result and result.model_dump_json(), search)
-        )
+        text = result and hidden_in(result).model_dump_json()
+        self.database.execute("UPDATE searches SET result = ? WHERE id = ?", (text, search))
 
     def plan(self, search: str | None = None) -> SearchPlan:
         """That search, by its id or the start of it, or else the latest."""
         query = "SELECT plan FROM searches WHERE substr(id, 1, length(?1)) = ?1 ORDER BY time DESC LIMIT 1"
         if row := self.database.execute(query, (search or "",)).fetchone():
-            return SearchPlan.model_validate(json.loads(row[0]))
+            return SearchPlan.model_validate(with_typed_secrets(json.loads(row[0])))
         if search:
             raise UserError(f"There is no search {search!r}; leave the id out to take the latest.")
         raise UserError("There has been no search yet; run `bisect` first.")
 
     def result(self, search: str) -> SearchResult | None:
         row = self.database.execute("SELECT result FROM searches WHERE id = ?", (search,)).fetchone()
-        return SearchResult.model_validate_json(row[0]) if row and row[0] else None
+        if not (row and row[0]):
+            return None
+        result = SearchResult.model_validate_json(row[0])
+        known().learn_command(result.check)  # An earlier release stored it whole.
+        return hidden_in(result)
 
     def latest_searches(self, limit: int) -> list[str]:
         return [row[0] for row in self.database.execute("SELECT id FROM searches ORDER BY time DESC LIMIT ?", (limit,))]
@@ -137,9 +150,12 @@ class Ledger:
         cursor = self.database.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, 0, NULL)", row)
         return cursor.lastrowid or 0
 
-    def end_run(self, number: int, run: Run, *, valid: bool = True) -> None:
+    def end_run(self, number: int, run: Run, *, valid: bool = True) -> Run:
+        """Returns the run as it was stored, which is how a resumed search will see it."""
+        run = Run(**without_secrets(asdict(run)))
         row = (valid, run.metrics.get("cost", 0), json.dumps(asdict(run)), number)
         self.database.execute("UPDATE runs SET valid = ?, cost = ?, run = ? WHERE id = ?", row)
+        return run
 
     def discard(self, numbers: list[int]) -> None:
         self.database.executemany("UPDATE runs SET valid = 0 WHERE id = ?", [(number,) for number in numbers])
@@ -165,11 +181,13 @@ class Ledger:
 
     def note(self, search: str, kind: str, value: object) -> None:
         """A decision or an attempt. Replaying a search notes nothing twice."""
-        self.database.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", (search, kind, json.dumps(value)))
+        is_exact = kind == "untracked" or kind.startswith("files ")  # Paths, and files that runs will get.
+        row = (search, hidden(kind), json.dumps(value if is_exact else without_secrets(value)))
+        self.database.execute("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", row)
 
     def notes(self, search: str, kind: str) -> list[Any]:
         query = "SELECT text FROM notes WHERE search = ? AND kind = ? ORDER BY rowid"
-        return [json.loads(text) for (text,) in self.database.execute(query, (search, kind))]
+        return [json.loads(text) for (text,) in self.database.execute(query, (search, hidden(kind)))]
 
     def keep_latest(self, count: int = KEPT_SEARCHES) -> None:
         self.database.execute(

@@ -10,11 +10,13 @@ from culprit_mcp.reports.card import revert_card, search_card, verification_card
 from culprit_mcp.results import Change, RevertResult, SearchResult, Verification
 from culprit_mcp.server.wording import for_tools
 from culprit_mcp.text import clipped, fenced
+from shadow.known_secrets import hidden
 
 MAX_BYTES = 15_000
 
 
 def answer(text: str, next_call: str) -> str:
+    text, next_call = hidden(text), hidden(next_call)
     if len(text.encode()) > MAX_BYTES:  # Cutting may have split a fence, so all of it is fenced again.
         text = fenced(clipped(text, MAX_BYTES - 500))
     return f"{text}\n\nNext: {next_call}"

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
@@ -13,7 +13,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from culprit_mcp.operations import searches, timeline
+from culprit_mcp.operations.disclosure import settings_notes
 from culprit_mcp.operations.planning import plan_search
+from culprit_mcp.operations.project_secrets import learn_project_secrets
 from culprit_mcp.operations.revert import revert
 from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
 from culprit_mcp.reports.card import change_card, log_lines
@@ -40,9 +42,13 @@ class Tools:
     def __init__(self, folder: str) -> None:
         self.folder, self.jobs = folder, Jobs()
         self._places: dict[str, str] = {}  # Of the searches that this server started.
+        self._disclosed: dict[str, list[str]] = {}  # What the project's settings make each of them do.
 
-    def workspace(self, place: str) -> AbstractContextManager[Workspace]:
-        return open_workspace(place, for_agent=True)
+    @contextmanager
+    def workspace(self, place: str) -> Iterator[Workspace]:
+        with open_workspace(place, for_agent=True) as workspace:
+            learn_project_secrets(workspace)
+            yield workspace
 
     async def place(self, context: Context, search: str | None = None) -> str:
         """The folder to act on: where that search was made, or else where the agent is now."""
@@ -95,6 +101,7 @@ class Tools:
         options = {name: value for name, value in locals().items() if name not in ("self", "context", "folder", "wait")}
         started, place = time.monotonic(), await self.place(context)
         plan = await self._call(place, lambda workspace: plan_search(workspace, options, folder))
+        self._disclosed[plan.id] = await self._call(place, lambda workspace: settings_notes(plan, workspace.root))
         job = self.jobs[plan.id] = Job(lambda control: self._search(place, plan, control))
         self._places[plan.id] = place
         try:
@@ -138,6 +145,9 @@ class Tools:
         if cancel:
             raise ToolError(f"Search {name} is not running in this server; stop the process that started it.")
         options = {"max_runs": max_runs, "budget_usd": budget_usd}
+        self._disclosed[name] = await self._call(
+            place, lambda workspace: settings_notes(workspace.ledger.plan(name), workspace.root)
+        )
         self.jobs[name] = Job(lambda control: self._resume(place, name, options, control), answer)
         return await self._await_search(context, name, wait)
 
@@ -242,8 +252,9 @@ class Tools:
         job = self.jobs[name]
         with _as_tool_errors():
             text = await job.wait(context, seconds)
-        running = f"Search {name} is still running: {job.message}. You may keep editing meanwhile."
-        return text or answer(running, f'bisect_status(search="{name}") waits for it.')
+        running = [f"Search {name} is still running: {one_line(job.message)}. You may keep editing meanwhile."]
+        running += [f"Note: {note}" for note in self._disclosed.get(name, [])]
+        return text or answer("\n".join(running), f'bisect_status(search="{name}") waits for it.')
 
     # The engine is imported by the first search, so that the server answers a host's greeting in time.
     def _search(self, place: str, plan: SearchPlan, control: Control) -> str:

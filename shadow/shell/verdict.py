@@ -10,7 +10,8 @@ _READ_CHARACTERS = 20_000
 # A test runner's or a build tool's own word. Patterns are compiled on first use.
 _FAILED = (
     r"(?m)(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)(?=[,.;|)]| in | out of| \(| \||[^\S\n]*$)"
-    r"|^[^\S\n]*(?:\S+ \S+: +)?(?:FAILED|FAIL|--- FAIL:|not ok|\[  FAILED  \])(?=\s|$)|test result: FAILED|[#ℹ] fail [1-9]"
+    r"|^[^\S\n]*(?:\S+ \S+: +)?(?:FAILED|FAIL|--- FAIL:|not ok|\[  FAILED  \])(?=\s|$)"
+    r"|test result: FAILED|[#ℹ] fail [1-9]"
     r"|^(?:Fail|Timeout): +[1-9]|BUILD FAIL|^g?make\S*: \*\*\*|^ninja: build stopped|^npm (?:ERR!|error)|ELIFECYCLE"
     r"|ERR_PNPM_|^The following tests FAILED|^error: (?:test|doctest|could not compile)"
 )
@@ -20,8 +21,8 @@ _PASSED = (
 )
 # Tests that pass may log these too, so they count only after the last word of success.
 _ERROR = (
-    r"(?m)^Traceback \(most recent|^E?[^\S\n]*[\w.]*(?:Error|Exception)(?: \[\w+\])?(?::|$)|^(?:error|ERROR|panic)[:\[ ]"
-    r"|[:)] (?:- |fatal )?error\b|command not found|Segmentation fault|panicked at"
+    r"(?m)^Traceback \(most recent|^E?[^\S\n]*[\w.]*(?:Error|Exception)(?: \[\w+\])?(?::|$)"
+    r"|^(?:error|ERROR|panic)[:\[ ]|[:)] (?:- |fatal )?error\b|command not found|Segmentation fault|panicked at"
 )
 _STATUS = r"\$\?|\$\{?(?i:pipestatus)(?:\[[01]\])?\}?"
 

@@ -208,3 +208,36 @@ async def test_a_prompt_search_needs_a_go_ahead(p):
             assert provider.calls == []
             assert made[2][:8] in await call("bisect_status", answer="yes")
         provider.shutdown()
+
+
+async def test_an_agent_cannot_agree_to_the_settings_address(p):
+    made = prompt_commits(p)
+    p.env["OPENAI_API_KEY"] = "dummy-key"
+    with Provider(classifier) as provider:
+        p.write("culprit-mcp.toml", f'base_url = "{provider.url}/v1"\n')
+        options = {"eval_set": "eval.yaml", "file": "prompt.txt", "model": "m", "good": made[0], "yes": True}
+        async with connected(p) as (_, call):
+            for address in (f"{provider.url.upper()}/v1/", f"{provider.url}/v1", None):
+                assert "only the user can agree" in await call("bisect", fails=True, base_url=address, **options)
+            assert "--base-url" in await call("bisect_status", fails=True, answer="yes")
+            assert provider.calls == []
+            p.cli("resume", "--base-url", f"{provider.url}/v1")
+            assert f"OPENAI_API_KEY to `{provider.url}/v1`" in await call("bisect", **options)
+        provider.shutdown()
+
+
+async def test_a_secret_that_only_the_hook_saw_is_hidden_and_a_typed_one_is_remembered(p):
+    p.start()
+    stripped = dict(p.env)
+    p.env["DB_PASSWORD"] = "plum-otter-carousel"
+    p.replace((BUG[0], f"{BUG[1]}  # plum-otter-carousel"))
+    p.hook("PostToolUse", tool_name="Bash", tool_input={"command": "./tidy plum-otter-carousel"})
+    wait_until((p.root / ".git/culprit-mcp/exposed").exists)
+    p.env = stripped
+    async with connected(p) as (client, call):
+        texts = [await call("bisect", command=f"API_TOKEN=quince-otter; echo $API_TOKEN; {CHECK}", deterministic=True)]
+        search = re.search(r'search="(\w+)"', texts[0])[1]
+        texts += [await call("show_edit", edit=1), await call("fix_it"), await call("verify_fix")]
+        texts.append((await client.read_resource(f"culprit://searches/{search}")).contents[0].text)
+    for text in texts:
+        assert ("[redacted]" in text, "otter" in text) == (True, False)

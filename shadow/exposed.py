@@ -1,0 +1,82 @@
+"""Where in the recorded files a secret of the agent's environment stands.
+
+Some hosts keep those variables from the MCP server, which would then show the value in a diff. So the hook notes
+the place, which tells nothing that the store does not hold already, and whoever shows a diff reads the value there.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from shadow.errors import GitError
+from shadow.known_secrets import known
+from shadow.store import Store
+from shadow.timeline import Snapshot
+
+_FORMAT = 1
+_MAX_FILES, _MAX_BYTES, _KEPT_PLACES = 100, 1 << 20, 100
+Place = tuple[str, int, int]  # A blob, and the bytes from and to.
+
+
+def note_exposed(store: Store, edits: list[Snapshot]) -> None:
+    """Look through the files that these edits changed, as they were before and after."""
+    if not known():
+        return
+    names = [f"{side}:{path}" for edit in edits for path in _small_files(store, edit) for side in _sides(edit)]
+    found = []
+    for blob, content in _blobs(store, names):
+        for value in known().values_in(content.decode(errors="surrogateescape")):
+            data = value.encode(errors="surrogateescape")
+            found.append((blob, content.index(data), content.index(data) + len(data)))
+    if found:
+        with store.locked():
+            with open(f"{_path(store)}.new", "w") as draft:
+                json.dump([_FORMAT, list(dict.fromkeys([*_places(store), *found]))[-_KEPT_PLACES:]], draft)
+            os.replace(draft.name, _path(store))
+
+
+def learn_exposed(store: Store) -> None:
+    places = _places(store)
+    contents = dict(_blobs(store, sorted({blob for blob, _, _ in places})))
+    for blob, start, end in places:
+        if blob in contents:
+            known().learn(contents[blob][start:end].decode(errors="replace"))
+
+
+def _sides(edit: Snapshot) -> list[str]:
+    return [edit.before, edit.commit] if edit.before else []
+
+
+def _small_files(store: Store, edit: Snapshot) -> Iterator[str]:
+    for path in edit.files[:_MAX_FILES]:
+        full = os.path.join(store.project.root, path)
+        if "\n" not in path and not (os.path.isfile(full) and os.path.getsize(full) > _MAX_BYTES):
+            yield path
+
+
+def _blobs(store: Store, names: list[str]) -> Iterator[tuple[str, bytes]]:
+    """The id and the content of each that exists."""
+    output, at = b"", 0
+    if names:
+        with suppress(GitError):  # Damage is for the recorder to find and mend.
+            output = store.git("cat-file", "--batch", stdin=os.fsencode("\n".join([*names, ""])))
+    while at < len(output):
+        header = output[at : output.index(b"\n", at)]
+        at += len(header) + 1
+        if not header.endswith(b" missing"):
+            blob, _, size = header.split()
+            yield blob.decode(), output[at : at + int(size)]
+            at += int(size) + 1
+
+
+def _places(store: Store) -> list[Place]:
+    with suppress(OSError, ValueError, TypeError), open(_path(store)) as file:
+        version, places = json.load(file)
+        if version == _FORMAT:
+            return [(blob, start, end) for blob, start, end in places]
+    return []
+
+
+def _path(store: Store) -> str:
+    return f"{store.folder}/exposed"
