@@ -1,5 +1,6 @@
 """Reads YAML as text, lists and mappings, and refuses what nesting or aliases would blow up."""
 
+import re
 from typing import Any
 
 import yaml
@@ -8,6 +9,11 @@ from shadow.errors import UserError
 
 _MAX_DEPTH = 40
 _MAX_VALUES, _MAX_CHARACTERS = 500_000, 50_000_000  # With every alias written out.
+_REMEDIES = {
+    rb"\A\s*```": "remove the Markdown fence around it",
+    rb"(?m)^\t": "indent with spaces, not tabs",
+    "\xa0".encode(): "replace its no-break spaces with plain ones",
+}
 
 
 class _Loader(yaml.CBaseLoader):
@@ -36,7 +42,7 @@ def load_yaml(content: bytes, name: str) -> Any:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "replace its no-break spaces with plain ones" if "\xa0".encode() in content else "correct it"
+        remedy = next((remedy for sign, remedy in _REMEDIES.items() if re.search(sign, content)), "correct it")
         raise UserError(f"{name}, line {line}, is not valid YAML ({error.problem}); {remedy}.") from None
     except yaml.YAMLError:
         raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None

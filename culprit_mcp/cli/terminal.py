@@ -31,7 +31,7 @@ def workspace_here() -> Iterator["Workspace"]:
     from culprit_mcp.operations.workspace import open_workspace
 
     with open_workspace(os.getcwd()) as workspace:
-        learn_project_secrets(workspace)
+        learn_project_secrets(workspace.store, workspace.folder)
         yield workspace
 
 

@@ -13,6 +13,7 @@ from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.disclosure import announce, settings_notes
 from culprit_mcp.operations.opening import Opening
 from culprit_mcp.operations.planning import note_given_addresses, plan_search
+from culprit_mcp.operations.project_secrets import learn_project_secrets
 from culprit_mcp.operations.reuse import Reuse
 from culprit_mcp.operations.summary import summarise
 from culprit_mcp.operations.workbench import Workbench, open_workbench
@@ -59,6 +60,7 @@ def resume(workspace: Workspace, search: str | None, options: dict[str, Any], co
 
 def run_search(workspace: Workspace, plan: SearchPlan, control: Control) -> SearchResult:
     ledger = workspace.ledger
+    learn_project_secrets(workspace.store, plan.folder)
     try:
         require_clearance(plan, ledger.folder)
     except NotAgreed:

@@ -19,7 +19,7 @@ from shadow.settings import FILE_NAME
 _FORMAT = 1
 _CODE = "the project's code"
 # What a provider's SDK takes from the environment and sends along.
-_CREDENTIALS = ("API_KEY", "AUTH_TOKEN", "CUSTOM_HEADERS")
+_CREDENTIALS = ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "CUSTOM_HEADERS")
 
 
 class Delivery(NamedTuple):

@@ -47,7 +47,7 @@ class Tools:
     @contextmanager
     def workspace(self, place: str) -> Iterator[Workspace]:
         with open_workspace(place, for_agent=True) as workspace:
-            learn_project_secrets(workspace)
+            learn_project_secrets(workspace.store, workspace.folder)
             yield workspace
 
     async def place(self, context: Context, search: str | None = None) -> str:

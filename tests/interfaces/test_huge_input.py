@@ -18,6 +18,7 @@ EVAL_SETS = {
     "deep lists": ("cases: " + "[" * 10_000 + "]" * 10_000, "(levels deep|nesting depth)"),
     "deep JSON": ('{"cases":' * 10_000 + "1" + "}" * 10_000, "(levels deep|nesting depth)"),
     "deep blocks": ("cases:\n" + "- " * 10_000 + "x", "levels deep"),
+    "tabs": ("cases:\n\t- id: a", "not tabs"),
     "list as key": ("? [a]\n: b", "a key is not text"),
     "deep regex": (f"cases: [{{id: a, input: a, assertions: [{{type: regex, value: '{'(' * 5000}'}}]}}]", "no regular"),
 }

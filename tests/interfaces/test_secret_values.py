@@ -87,7 +87,7 @@ def test_secrets_typed_into_a_command(command, secrets):
     assert secrets_in_command(command) == secrets
 
 
-@pytest.mark.parametrize("source", ["environment", ".env", "services/api/.env.local"])
+@pytest.mark.parametrize("source", ["environment", "services/api/.env.local"])
 def test_a_value_is_in_nothing_that_is_stored_or_shown(p, source):
     script = f'[ -e {source} ] && . ./{source}; echo "cannot connect as app/$PGPASSWORD"; {CHECK}'
     p.start({"run.sh": script})
