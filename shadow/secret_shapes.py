@@ -90,9 +90,13 @@ def secrets_in_command(command: str) -> list[str]:
 
 def _labelled(command: str) -> Iterator[str]:
     """The values of `PASSWORD=…`, `--token …` and `?api_key=…`."""
+    taken_to = 0
     for label in re.finditer(_LABEL, command):
         name = label[1] or label[2]
-        if is_secret_name(name) and (value := re.compile(_VALUE).match(command, label.end())):
+        if label.start() < taken_to or not is_secret_name(name):
+            continue
+        if value := re.compile(_VALUE).match(command, label.end()):
+            taken_to = value.end()
             # As in `sorted(rows, key=lambda …)` and `connect(password=password)`.
             is_code = name == "key" or (value[3] and command.endswith(("(", ", "), 0, label.start()))
             if not is_code:

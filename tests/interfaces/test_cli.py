@@ -1,12 +1,10 @@
 import json
 import os
-import pty
-import subprocess
-from contextlib import suppress
 
 import pytest
 
 from tests.support.project import BUG, CALC, CHECK
+from tests.support.terminal import at_a_terminal
 
 
 def test_demo(p):
@@ -18,18 +16,8 @@ def test_demo(p):
 def test_in_a_terminal_there_is_live_progress_and_then_a_choice(p):
     p.start()
     p.play({3: BUG}, until=8)
-    ours, theirs = pty.openpty()
-    command = ["culprit-mcp", "bisect", f"sleep 0.2; {CHECK}"]
-    with subprocess.Popen(
-        command, cwd=p.root, env=p.env | {"TERM": "xterm"}, stdin=theirs, stdout=theirs, stderr=theirs
-    ):
-        os.close(theirs)
-        os.write(ours, b"r\n")
-        screen = b""
-        with suppress(OSError):  # Linux's way to say that the other side has closed.
-            while chunk := os.read(ours, 4096):
-                screen += chunk
-    assert all(part in screen.decode() for part in ("steps left", "edit 1 to edit 8", "[f]ix-it", "now passes"))
+    screen = at_a_terminal(p, ["culprit-mcp", "bisect", f"sleep 0.2; {CHECK}"], "r\n")
+    assert all(part in screen for part in ("steps left", "edit 1 to edit 8", "[f]ix-it", "now passes"))
     assert "sum(xs)" in p.read(CALC)
 
 

@@ -1,13 +1,9 @@
 """What a cloned repository's culprit-mcp.toml can and cannot make a search do."""
 
 import json
-import os
-import pty
 import re
 import shlex
 import socket
-import subprocess
-from contextlib import suppress
 
 import pytest
 
@@ -16,6 +12,7 @@ from tests.support.evals import classifier, fixture
 from tests.support.forked import run_cli
 from tests.support.project import BUG, CHECK
 from tests.support.provider import Provider
+from tests.support.terminal import at_a_terminal
 
 
 @pytest.fixture
@@ -54,16 +51,8 @@ def test_a_key_goes_to_the_settings_address_only_once_the_user_has_agreed(p, pro
 
 
 def test_a_yes_at_a_terminal_is_agreement(p, provider):
-    ours, theirs = pty.openpty()
-    command = ["culprit-mcp", "bisect", "--json", "--max-runs", "1"]
-    with subprocess.Popen(command, cwd=p.root, env=p.env, stdin=theirs, stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        os.write(ours, b"y\n")
-        screen = b""
-        with suppress(OSError):  # Linux's way to say that the other side has closed.
-            while chunk := os.read(ours, 4096):
-                screen += chunk
-    assert f"`{provider.url}`. Allow that" in screen.decode()
+    screen = at_a_terminal(p, ["culprit-mcp", "bisect", "--json", "--max-runs", "1"], "y\n")
+    assert f"`{provider.url}`. Allow that" in screen
     assert len(provider.calls) == 1
 
 
