@@ -245,7 +245,7 @@ class Story:
             (f"-m unittest tests.test_{tests[name].file}", same_file),
         ]
         if not self.code.shuffles:
-            choices.append(("-m pytest -q -p no:cacheprovider", set(tests)))
+            choices.append(("-m pytest -q --disable-plugin-autoload", set(tests)))
         if self.main.fault != SHARES_ITS_RESULT:
             choices.append((f"-m unittest -k {name}", {name}))
         if _OLD_FAILURE not in tests:

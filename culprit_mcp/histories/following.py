@@ -59,7 +59,7 @@ class Follower:
 
     def _rewrites_of(self, passage: Passage, path: str, later: list[tuple[int, list[FileChange]]]) -> list[int]:
         candidates: dict[str, Entry] = {}
-        fates: tuple[Fate, ...] = tuple("standing" for _ in passage.swaps)
+        fates: tuple[Fate, ...] = tuple("standing" for _ in passage.swaps_of_code)
         rewrites, looks, is_lost = [], 0, False
         sighting = passage.new.excerpt(passage.whole.new)
         for node, files in later:

@@ -50,8 +50,17 @@ class Passage:
         changed = (opcode[1:] for opcode in matcher.get_opcodes() if opcode[0] != "equal")
         return [Swap(old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in changed]
 
+    @cached_property
+    def swaps_of_code(self) -> list[Swap]:
+        """Without those in a comment at the end of a line, which do no harm if they stay."""
+        return [
+            swap
+            for swap in self.swaps
+            if not (self.old.is_in_a_comment(swap.old) and self.new.is_in_a_comment(swap.new))
+        ]
+
     def fates(self, match: Match) -> tuple[Fate, ...]:
-        return tuple(self._fate(swap, match) for swap in self.swaps)
+        return tuple(self._fate(swap, match) for swap in self.swaps_of_code)
 
     def undoing(self, match: Match) -> list[Patch] | None:
         """What takes it out of the later text. None if later work changed the same words."""
@@ -63,13 +72,13 @@ class Passage:
         return self._by_lines(match) or self._by_words(match) or self._if_gone(match)
 
     def _if_gone(self, match: Match) -> list[Patch] | None:
-        return [] if set(self.fates(match)) == {"gone"} else None
+        return [] if self.swaps and set(self.fates(match)) <= {"gone"} else None
 
     def _by_words(self, match: Match) -> list[Patch] | None:
         if not self.swaps or self._changes_indentation():
             return None
         patches = []
-        for swap, fate in zip(self.swaps, self.fates(match), strict=True):
+        for swap, fate in zip(self.swaps_of_code, self.fates(match), strict=True):
             if fate == "gone":
                 continue
             if fate != "standing":

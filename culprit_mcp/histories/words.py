@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 _WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s]")
+# After two spaces or a semicolon, since `//` can be division. Quotes before it must be closed.
+_COMMENT = re.compile(rb"""[ \t]*+(?:[^'"#]|"[^"]*"|'[^']*')+?(?:(?<= )(?=#)|(?<=  |; )(?=//))((?:#|//) )""")
 _ADDED_BY_FORMATTERS = {b",", b";", b"(", b")"}
 # Code belongs more to what stands above it than to what follows, so more of that is compared.
 _WORDS_BEFORE, _WORDS_AFTER = 50, 25
@@ -53,6 +55,14 @@ class Text:
 
     def ends_a_line(self, word: int) -> bool:
         return word + 1 == len(self.words) or self.begins_a_line(word + 1)
+
+    def is_in_a_comment(self, words: range) -> bool:
+        """One that follows code on its line. No words at all are too."""
+        if not words:
+            return True
+        start, end = self.line_start(words.start), self.line_end(words.start)
+        comment = _COMMENT.match(self.content, start, end)
+        return bool(comment and comment.start(1) <= self.starts[words.start] and self.ends[words[-1]] <= end)
 
     def indentation(self, word: int) -> bytes:
         line = self.content[self.line_start(word) : self.ends[word]]

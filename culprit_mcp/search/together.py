@@ -6,6 +6,7 @@ from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.others import find_others
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.undoing import MAX_HUNK_QUESTIONS, Undoing
+from culprit_mcp.search.view import View
 
 _MAX_HUNKS = 64  # With more, whole changes are ruled out first.
 
@@ -13,6 +14,8 @@ _MAX_HUNKS = 64  # With more, whole changes are ruled out first.
 def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) -> Plan[None]:
     """Undo all the suspects, and see which are needed. If that names a culprit, `found` gets it."""
     view = undoing.view
+    if (yield from _several_faults(undoing, found, first_failing)):
+        return
     everything = [Part(node) for node in found.suspects]
     place = None if view.named(undoing.today, everything) else first_failing
     later: list[Part] = []
@@ -40,9 +43,29 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     if culprit is None or not cure:
         found.cured_together = sorted({part.node for part in needed + later})
         return
+    _blame(view, found, culprit, needed + later, place)
+    found.hunks_are_minimal = only_needed_hunks
+
+
+def _several_faults(undoing: Undoing, found: Findings, first_failing: int | None) -> Plan[bool]:
+    """Undo at once all that could be undone by itself. That leaves the begun and finished work in place."""
+    view = undoing.view
+    pieces = [piece for piece in undoing.dispensable if piece.node in found.suspects]
+    place = None if view.named(undoing.today, pieces) else first_failing
+    if len({piece.node for piece in pieces}) < 2 or not (yield from undoing.passes_without(pieces, place)):
+        return False
+    needed, found.hunks_are_minimal = yield from undoing.smallest(pieces, place)
+    if found.hunks_are_minimal:
+        _blame(view, found, min(part.node for part in needed), needed, place)
+    return found.hunks_are_minimal
+
+
+def _blame(view: View, found: Findings, culprit: int, needed: list[Part], place: int | None) -> None:
+    cure = view.named(view.graph.today if place is None else place, needed)
+    assert cure
     found.culprit, found.suspects = culprit, []
-    found.other_parts = [part for part in needed + later if part.node != culprit]
-    found.hunks, found.hunks_are_minimal = [part for part in needed if part.node == culprit], only_needed_hunks
+    found.hunks = [part for part in needed if part.node == culprit]
+    found.other_parts = [part for part in needed if part.node != culprit]
     found.confidence = view.chance_good(cure, 0.5, culprit)
     if place is not None:
         found.undo = "conflicts"
@@ -69,9 +92,9 @@ def _one_at_fault(undoing: Undoing, needed: list[Part], later: list[Part], place
                 return node
     if first_is_a_rename and not repeated.issuperset(needed):  # The fault is as likely in what came with the rename.
         return None
-    if view.named(at, own[first]):
+    if not rest:
         return first
-    # Later changes rewrote its lines. If it only left them half-finished, any of the changes may hold the fault.
+    # If it only left the code half-finished, any of the changes may hold the fault.
     all_but_the_first = [part for part in needed if part.node != first] + later
     yield from undoing.passes_without(all_but_the_first, place)
     trees = filter(None, (view.named(at, all_but_the_first), view.tree(first)))

@@ -21,6 +21,9 @@ class Undoing:
 
     def __init__(self, view: View, leader: int, also: Sequence[Part] = ()) -> None:
         self.view, self.leader, self.also, self.today = view, leader, also, view.graph.today
+        self.dispensable: dict[
+            Part, None
+        ] = {}  # Pieces that were undone and broke nothing else, though it did not help.
 
     def passes_without(self, parts: list[Part], node: int | None = None) -> Plan[bool]:
         """Whether today's tree, or the one at `node`, passes with `parts` undone."""
@@ -59,7 +62,9 @@ class Undoing:
                 asked += bool(tree) and not self.view.judge.has_seen(tree or "")
                 if (yield from self.passes_without(group, node)):
                     return (yield from self.smallest(group, node))[0]
-                if not self.showed_the_failure(group, node):
+                if self.showed_the_failure(group, node):
+                    self.dispensable |= dict.fromkeys(group)
+                else:
                     groups += _split(group)
         return []
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import BUG, CALC, CHECK, HALF_DONE, SOURCE, harmless, undone
+from tests.support.project import BUG, CALC, CHECK, HALF_DONE, SECOND_BUG, SOURCE, harmless, undone
 
 USERS = [f"app/user{number}.py" for number in range(4)]
 USER = "from app.old import scale\n" + "\n" * 8 + "def price():\n    base = 2 + 3\n    return scale(base)\n"
@@ -82,3 +82,13 @@ def test_the_edit_that_first_used_the_code_is_not_blamed_when_its_state_passes(p
     fault = ("def price():\n    return 5", "def price():\n    return 6")
     p.play({start: HALF_DONE, 11: undone(HALF_DONE), 12: use, 13: fault}, until=20)
     assert p.blames(13)["confidence"] >= 0.99
+
+
+def test_two_bugs_between_the_two_halves_of_a_file_rename(p):
+    """Undoing everything helps too, and its first edit is the innocent rename."""
+    p.start({"check.py": "from app.calc import *\nassert (total([1, 2, 3]), largest([1, 2, 3])) == (6, 3)\n"})
+    p.shell(lambda: (p.root / CALC).rename(p.root / "app/sums.py"))
+    p.edit(BUG, path="app/sums.py")
+    p.edit(SECOND_BUG, path="app/sums.py")
+    p.edit(("app.calc", "app.sums"), path="check.py")
+    assert [other["edit"] for other in p.blames(2, CHECK, "--deterministic")["others"]] == [3]
