@@ -187,7 +187,10 @@ class CommandJudge(Judge):
         tests, failures = self.target.tests, [run for run in self.evidence.of(tree) if run.outcome == "fail"]
         kinds = [kind for run in failures for test, kind in run.failed_tests.items() if test in tests]
         kinds += [run.kind for run in failures if not tests and run.kind.isidentifier()]
-        return super().fails_by_a_fault(tree) or any(not kind.startswith(_UNFINISHED) for kind in kinds)
+        # Where today's failure is of such a kind itself, that kind says nothing of being half-finished.
+        todays = {kind.partition(":")[0] for kind in tests.values()}
+        unfinished = tuple(kind for kind in _UNFINISHED if kind not in todays)
+        return super().fails_by_a_fault(tree) or any(not kind.startswith(unfinished) for kind in kinds)
 
     def is_clean(self, tree: str) -> bool:
         always = {test for run in self.evidence.of(self.old) for test in run.failed_tests}

@@ -1,5 +1,8 @@
 """Suspects that half-finished states hide, and of which no single one can be undone with success."""
 
+from collections.abc import Callable
+from itertools import combinations
+
 from culprit_mcp.search.evidence import Plan
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.minimise import minimise
@@ -8,6 +11,7 @@ from culprit_mcp.search.space import Part
 from culprit_mcp.search.undoing import MAX_HUNK_QUESTIONS, Undoing
 from culprit_mcp.search.view import View
 
+_MAX_PAIRED = 5
 _MAX_HUNKS = 64  # With more, whole changes are ruled out first.
 
 
@@ -18,9 +22,13 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
         return
     everything = [Part(node) for node in found.suspects]
     place = None if view.named(undoing.today, everything) else first_failing
+    if not (yield from undoing.passes_without(everything, place)) and not undoing.showed_the_failure(everything, place):
+        # One of them may finish what a change that is no suspect began.
+        everything = [Part(node) for node in range(found.suspects[0], found.suspects[-1] + 1) if view.prior[node] > 0]
+        place = None if view.named(undoing.today, everything) else first_failing
     later: list[Part] = []
     if not (yield from undoing.passes_without(everything, place)):  # There may be another culprit after them.
-        later = (yield from find_others(undoing, found.suspects[-1], found.suspects[:-1])).parts
+        later = (yield from find_others(undoing, everything[-1].node, [part.node for part in everything[:-1]])).parts
         if not later:
             return
 
@@ -35,6 +43,8 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     if not is_few:
         changes, only_needed_changes = yield from minimise(everything, is_enough, MAX_HUNK_QUESTIONS)
     needed, only_needed_hunks = yield from minimise(hunks_of(changes), is_enough, MAX_HUNK_QUESTIONS)
+    if only_needed_hunks:
+        needed = yield from _without_a_pair(needed, is_enough)
     found.suspects = sorted({part.node for part in needed})
     if not (only_needed_changes or only_needed_hunks):
         return
@@ -45,6 +55,15 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
         return
     _blame(view, found, culprit, needed + later, place)
     found.hunks_are_minimal = only_needed_hunks
+
+
+def _without_a_pair(needed: list[Part], is_enough: Callable[[list[Part]], Plan[bool]]) -> Plan[list[Part]]:
+    """Two changes of which one finished what the other began can only be spared together."""
+    nodes = sorted({part.node for part in needed})
+    for pair in combinations(nodes, 2) if 2 < len(nodes) <= _MAX_PAIRED else ():
+        if (yield from is_enough(rest := [part for part in needed if part.node not in pair])):
+            return rest
+    return needed
 
 
 def _several_faults(undoing: Undoing, found: Findings, first_failing: int | None) -> Plan[bool]:

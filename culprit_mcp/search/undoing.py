@@ -21,9 +21,7 @@ class Undoing:
 
     def __init__(self, view: View, leader: int, also: Sequence[Part] = ()) -> None:
         self.view, self.leader, self.also, self.today = view, leader, also, view.graph.today
-        self.dispensable: dict[
-            Part, None
-        ] = {}  # Pieces that were undone and broke nothing else, though it did not help.
+        self.dispensable: dict[Part, None] = {}  # Undoing these broke nothing else, and did not help.
 
     def passes_without(self, parts: list[Part], node: int | None = None) -> Plan[bool]:
         """Whether today's tree, or the one at `node`, passes with `parts` undone."""
