@@ -1,38 +1,22 @@
 """A folder of tasks as a check. Each task is a file, run by the user's own command."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from culprit_mcp.checks.check import Bench, Check
-from culprit_mcp.checks.failures import interpret, kept
-from culprit_mcp.checks.metrics import last_line_report, metrics_in
+from culprit_mcp.checks.task_result import read_task
 from culprit_mcp.histories.objects import Entry
 from culprit_mcp.histories.space import Shape
 from culprit_mcp.histories.testfiles import named_paths
 from culprit_mcp.request import Request
-from culprit_mcp.running.stops import Outage
-from culprit_mcp.running.worker import Order, Outcome
+from culprit_mcp.running.worker import Order
 from culprit_mcp.search.evidence import Job, Run
-from culprit_mcp.text import one_line
 from shadow.errors import UserError
-from shadow.redact import redact
 
 MAX_TASKS = 5000
 OUTSIDE_SUITE = ".culprit-suite"  # Where in each state a suite from outside the project is put.
-_TEMPORARY_FAILURE = 75  # EX_TEMPFAIL
-_OUTAGE = re.compile(
-    r"(?i)rate.?limit|too many requests|overloaded|unavailable|outage|quota|bad gateway|gateway time|provider"
-    r"|connection|timed? ?out|server error|try again|\b(?:429|50[0234]|529)\b"
-)
-# Output is a weaker sign than an `error` field, so only the clearest phrases count there.
-_OUTAGE_IN_OUTPUT = re.compile(
-    r"RateLimitError|APIConnectionError|OverloadedError|InternalServerError|429:? Too Many Requests"
-    r"|503:? Service Unavailable"
-)
 _NOT_A_TASK = re.compile(r"(?i)(?:^|/)(?:[._]|readme(?:\.|$)|thumbs\.db$|desktop\.ini$)|(?:~|\.pyc|\.bak)$")
 
 
@@ -50,6 +34,9 @@ class SuiteCheck(Check):
             raise UserError("--task-command does not say which task to run; put {task} in it.")
         named = tuple(named_paths(self.command, folder, root))
         self.shape = Shape(named=named, pinned_roots=frozenset([place]), pinned=dict(files), file=request.file)
+        self._uncovered = {
+            _beside_the_others(place, self.paths[task]): files[self.paths[task]] for task in self.heldout
+        }
 
     @property
     def description(self) -> str:
@@ -80,7 +67,7 @@ class SuiteCheck(Check):
         variables |= {"CULPRIT_MODEL": request.model} if request.model else {}
         commit, watched = bench.commit_of(job.tree), bench.watched(job.tree)
         order = Order(
-            job.tree,
+            self._tree_for(bench, job),
             commit,
             filled(self.command),
             bench.folder,
@@ -90,7 +77,17 @@ class SuiteCheck(Check):
             watched,
             apart=True,
         )
-        return _read_task(await bench.workers.execute(order), request.timeout)
+        return read_task(await bench.workers.execute(order), request.timeout)
+
+    def _tree_for(self, bench: Bench, job: Job) -> str:
+        """A command that is given only the id looks for a held-out task where the others are, so it is put there."""
+        if job.task not in self.heldout or re.search(r"CULPRIT_TASK\b", filled(self.command)):
+            return job.tree
+        return bench.objects.overlay(job.tree, dict(self._uncovered))
+
+
+def _beside_the_others(place: str, path: str) -> str:
+    return place + "/".join(part for part in path.removeprefix(place).split("/") if part != "heldout")
 
 
 def filled(command: str) -> str:
@@ -121,23 +118,3 @@ def _tasks(suite: str, place: str, files: Mapping[str, Entry]) -> dict[str, str]
             if paths.setdefault(task, path) != path:
                 raise UserError(f"{paths[task]} and {path} would both be task {task!r}; rename one of them.")
     return paths
-
-
-def _read_task(outcome: Outcome, timeout: float) -> Run:
-    run, done = interpret(outcome, timeout), outcome.exit
-    if run.outcome == "skip":
-        return run
-    report = last_line_report(done.stdout) if done.code is not None else {}
-    run = replace(run, metrics=metrics_in(report), output=kept(done.output), read=outcome.read, unrunnable=False)
-    passed, error = report.get("passed"), report.get("error")
-    if error and passed is not True and (passed is None or _OUTAGE.search(str(error))):
-        raise Outage(f"the task reported {one_line(redact(str(error)))!r}", run)
-    if passed is not None:
-        if passed not in (True, False):
-            raise Outage(
-                f'a task printed "passed": {json.dumps(passed)}, where true or false belongs', run, retry=False
-            )
-        return replace(run, outcome="pass" if passed else "fail", kind="" if passed else "task")
-    if done.code == _TEMPORARY_FAILURE or (done.code and _OUTAGE_IN_OUTPUT.search(done.output[-500:])):
-        raise Outage(f"the task ended with {one_line(run.output[-200:])!r}", run)
-    return replace(run, outcome="skip", unrunnable=True) if done.code in (126, 127) else run

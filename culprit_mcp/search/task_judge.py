@@ -19,6 +19,9 @@ _FAR = 0.6
 ASK = "?verdict"
 # The kind of a failure that only a model's opinion stands behind.
 JUDGED = "llm_judge"
+# The signature of a run whose result was cut off or cannot be read. It is neither a pass nor a failure.
+NO_RESULT = "no result"
+_TRIES_FOR_A_RESULT = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,19 @@ class Step:
         verdict = f"{'GOOD' if self.good else 'BAD'} against {self.midpoint:.2f}"
         flag = " (low_confidence)" if self.low_confidence else ""
         return f"{self.rate[0]}/{self.rate[1]} gives [{low:.2f}, {high:.2f}], {verdict}{flag}"
+
+
+@dataclass(frozen=True)
+class Retest:
+    """New runs, at both ends, of the tasks that fell far."""
+
+    tasks: list[str]
+    good: Rate
+    bad: Rate
+
+    @property
+    def p_value(self) -> float:
+        return fisher(self.good, self.bad)
 
 
 def weigh(rate: Rate, midpoint: float) -> Step:
@@ -57,7 +73,8 @@ class TaskJudge(Judge):
         self.tasks, self.staged = tasks, staged
         self.k = 1 if policy.deterministic else planned_repetitions(len(tasks), max(k, policy.runs))
         self.dropped: list[str] = []  # Those whose pass rate fell, furthest first.
-        self.p_value: float | None = None
+        self.p_value: float | None = None  # Of the counts in `gate`.
+        self.retest: Retest | None = None
         self.gate: tuple[Rate, Rate] = ((0, 0), (0, 0))
         self.steps: dict[str, Step] = {}
         self.asks = False
@@ -66,23 +83,37 @@ class TaskJudge(Judge):
     def telling(self) -> list[str]:
         return self.dropped[:TELLING]
 
+    @property
+    def ends_differ(self) -> bool:
+        p_value = self.retest.p_value if self.retest else self.p_value
+        return p_value is not None and (self.policy.deterministic or p_value < ALPHA)
+
+    def without_result(self) -> list[Job]:
+        """The tasks that may hide a regression, since they gave no result at an end."""
+        doubtful = [task for task in self.tasks if share(self.evidence.tally(self.today, [task])) < 1]
+        return [Job(end, task) for end in (self.today, self.old) for task in doubtful if self._has_no_result(end, task)]
+
     def open(self) -> Plan[Ending | None]:
         ends = [self.today, self.old]
         yield from self.run_up_to(ends, self.tasks, 1)
+        for _ in range(_TRIES_FOR_A_RESULT - 1):
+            if jobs := [Job(end, task) for end in ends for task in self.tasks if self._has_no_result(end, task)]:
+                yield self._batch(jobs)
         if any(self._is_skipped(end) for end in ends):
             return "error"
         contested = [task for task in self.tasks if not self.staged or any(self._failed(end, task) for end in ends)]
         yield from self.run_up_to(ends, contested, self.k)
         self.gate = self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks)
-        self.p_value = fisher(*self.gate)
-        if self.p_value >= ALPHA and not self.policy.deterministic:
-            self.p_value = min(self.p_value, (yield from self._retest_of_fallen_tasks()))
-            self.gate = self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks)
+        self.p_value, self.retest = fisher(*self.gate), None
+        if not self.ends_differ:
+            self.retest = yield from self._retest_of_fallen_tasks()
         falls = {task: self._fall(task) for task in self.tasks}
         self.dropped = sorted((task for task in self.tasks if falls[task] > 0), key=lambda task: -falls[task])
         for end, (passes, runs) in zip(reversed(ends), self.gate, strict=True):
             self.say(end, f"{passes}/{runs} pass")
-        if not self.dropped or (self.p_value >= ALPHA and not self.policy.deterministic):
+        if not (self.dropped and self.ends_differ):
+            if self.without_result():
+                return "error"
             return "no_regression" if self.gate[0][0] or self.gate[1][0] else "never_passed"
         objective = [task for task in self.dropped if any(run.kind != JUDGED for run in self._failed(self.today, task))]
         self.dropped = objective or self.dropped
@@ -136,7 +167,7 @@ class TaskJudge(Judge):
         spare = self.dropped[TELLING : 2 * TELLING]
         for tasks in (self.telling, self.telling, spare or self.telling):
             yield self._batch([Job(tree, task) for task in tasks for _ in range(self.k)])
-            if self._is_skipped(tree) or not self.weigh(tree).low_confidence:
+            if not self.counts(tree).any() or not self.weigh(tree).low_confidence:
                 break
         self._report(tree)
 
@@ -147,16 +178,17 @@ class TaskJudge(Judge):
             tree, "answered " + {"pass": "good", "fail": "bad"}.get(self.evidence.of(tree, ASK)[-1].outcome, "skip")
         )
 
-    def _retest_of_fallen_tasks(self) -> Plan[float]:
+    def _retest_of_fallen_tasks(self) -> Plan[Retest | None]:
         """A few tasks that fell far are lost in the totals. They were picked for falling, so only new runs count."""
         fallen = sorted((task for task in self.tasks if self._fall(task) >= _FAR), key=self._fall)[-TELLING:]
         if not fallen:
-            return 1.0
+            return None
         ends, repeats = (self.old, self.today), max(self.k, -(-RETEST_RUNS // len(fallen)))
         before = [self.evidence.tally(end, fallen) for end in ends]
         yield self._batch([Job(end, task) for end in ends for task in fallen for _ in range(repeats)])
         after = [self.evidence.tally(end, fallen) for end in ends]
-        return fisher(*((now[0] - then[0], now[1] - then[1]) for then, now in zip(before, after, strict=True)))
+        good, bad = ((now[0] - then[0], now[1] - then[1]) for then, now in zip(before, after, strict=True))
+        return Retest(fallen, good, bad)
 
     def weigh(self, tree: str) -> Step:
         runs = {task: self.evidence.tally(tree, [task])[1] for task in self.dropped or self.tasks}
@@ -179,8 +211,13 @@ class TaskJudge(Judge):
     def _failed(self, tree: str, task: str) -> list[Run]:
         return [run for run in self.evidence.of(tree, task) if run.outcome == "fail"]
 
+    def _has_no_result(self, tree: str, task: str) -> bool:
+        runs = self.evidence.of(tree, task)
+        return bool(runs) and all(run.signature == NO_RESULT for run in runs)
+
     def _is_skipped(self, tree: str) -> bool:
         """A failed set-up rules out the state. One task that cannot be tested does not."""
         runs = self.evidence.on(tree)
-        all_skipped = len(runs) >= len(self.tasks) and all(run.outcome == "skip" for run in runs)
+        enough = max(len(self.tasks), _TRIES_FOR_A_RESULT if runs and runs[0].signature == NO_RESULT else 0)
+        all_skipped = len(runs) >= enough and all(run.outcome == "skip" for run in runs)
         return all_skipped or any(run.unrunnable for run in runs)

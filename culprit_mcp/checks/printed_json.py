@@ -1,0 +1,31 @@
+"""Finds JSON objects among other text."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_OPENING = re.compile(r'\{\s*"')
+_MAX_BROKEN = 5000  # Each can cost a reading of the whole text.
+
+
+@dataclass(frozen=True)
+class Printed:
+    """An object, and where it lies in the text."""
+
+    fields: dict[str, object]
+    start: int
+    end: int
+
+
+def objects_in(text: str) -> Iterator[Printed]:
+    """Those that are not inside another one, in order."""
+    decoder, position, broken = json.JSONDecoder(), 0, 0
+    while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
+        try:
+            fields, position = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            broken += 1
+            position = text.find("\n", opening.start()) + 1 or len(text)
+        else:
+            yield Printed(fields, opening.start(), position)

@@ -1,0 +1,101 @@
+"""Reads how a suite's task came out: a pass, a failure, an outage, or no result."""
+
+import json
+import re
+from dataclasses import replace
+
+from culprit_mcp.checks import outages
+from culprit_mcp.checks.failures import interpret, kept
+from culprit_mcp.checks.metrics import METRICS, metrics_in
+from culprit_mcp.checks.printed_json import Printed, objects_in
+from culprit_mcp.running.stops import Outage
+from culprit_mcp.running.worker import Outcome
+from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.task_judge import NO_RESULT
+from culprit_mcp.text import one_line, printable
+from shadow.redact import redact
+
+_TEMPORARY_FAILURE = 75  # EX_TEMPFAIL
+_ENDING = 1000  # Characters of output in which an outage or a crash is looked for.
+# As in JSON that was cut short, or in an object as Python or Node prints it.
+_LIKE_A_RESULT = re.compile(r"""[{,]\s*(["']?)passed\1\s*:|^\s*(["'])passed\2\s*:""", re.MULTILINE)
+_LOG_FIELDS = {"level", "levelname", "severity"}
+
+
+def read_task(outcome: Outcome, timeout: float) -> Run:
+    run, done = interpret(outcome, timeout), outcome.exit
+    if run.outcome == "skip":
+        return run
+    run = replace(run, output=kept(done.output), read=outcome.read, unrunnable=False)
+    if done.code is None:
+        return run
+    report, unreadable = _result_in(printable(done.stdout), has_failed=done.code != 0)
+    run, ending = replace(run, metrics=metrics_in(report)), printable(done.output[-_ENDING:])
+    if report.get("error") and report.get("passed") is not True:
+        return _read_error(run, report)
+    if report.get("passed") in (True, False):
+        return _read_verdict(run, report)
+    if done.code == _TEMPORARY_FAILURE or (done.code and outages.output_shows_an_outage(ending)):
+        raise _outage(f"the task ended with {one_line(run.output[-200:])!r}", ending, run)
+    if done.code in (126, 127):
+        return replace(run, outcome="skip", unrunnable=True)
+    has_crashed = done.code < 0 or done.code > 128 or (done.code and outages.last_exception(ending))
+    if unreadable and not has_crashed:
+        reason = f'its result {one_line(redact(unreadable), 100)!r} is not JSON with "passed" as true or false'
+        return replace(run, outcome="skip", signature=NO_RESULT, mistake=reason)
+    return run
+
+
+def _result_in(stdout: str, *, has_failed: bool) -> tuple[dict[str, object], str]:
+    """The last result, and its text if it cannot be read."""
+    printed = list(objects_in(stdout))
+    results = [found for found in printed if _is_a_result(found, stdout)]
+    last = next((found for found in reversed(results) if "passed" in found.fields), results[-1] if results else None)
+    if broken := _broken_result(stdout, printed, last.end if last else 0):
+        return {}, broken
+    if not last:
+        return {}, ""
+    passed = last.fields.get("passed", False)
+    if passed is True and has_failed and stdout[last.end :].strip():  # It went on after that, and failed.
+        return last.fields | {"passed": None}, ""
+    return last.fields, "" if passed in (True, False) else stdout[last.start : last.end]
+
+
+def _is_a_result(found: Printed, stdout: str) -> bool:
+    names = found.fields.keys()
+    is_alone = found.start == 0 or not stdout[stdout.rfind("\n", 0, found.start) + 1 : found.start].strip("\ufeff \t")
+    if "passed" in names:  # A log may quote anything, so there it must be in the proper form.
+        return isinstance(found.fields["passed"], bool) or (is_alone and names.isdisjoint(_LOG_FIELDS))
+    if not is_alone or not names.isdisjoint(_LOG_FIELDS):
+        return False
+    return names <= {"error", *METRICS} or found.end == len(stdout.rstrip())
+
+
+def _broken_result(stdout: str, printed: list[Printed], start: int) -> str:
+    """A line after `start`, and outside every object, that looks like a result."""
+    later = [found for found in printed if found.start >= start]
+    starts, ends = [start, *(found.end for found in later)], [*(found.start for found in later), len(stdout)]
+    for gap in (stdout[begin:end] for begin, end in zip(starts, ends, strict=True)):
+        if (like := _LIKE_A_RESULT.search(gap)) and "{" in gap[: like.end()]:
+            return gap[gap.rfind("{", 0, like.end()) :][:200]
+    return ""
+
+
+def _read_error(run: Run, report: dict[str, object]) -> Run:
+    error = str(report["error"])
+    is_unexplained = report.get("passed") is None and not outages.ends_in_a_fault(error)
+    if is_unexplained or outages.error_is_an_outage(error):
+        raise _outage(f"the task reported {one_line(redact(error))!r}", error, run)
+    return replace(run, outcome="fail", kind="task")
+
+
+def _read_verdict(run: Run, report: dict[str, object]) -> Run:
+    if report["passed"]:
+        return replace(run, outcome="pass", kind="")
+    if outages.output_shows_an_outage(said := json.dumps(report)):
+        raise _outage(f"the task reported {one_line(redact(said))}", said, run)
+    return replace(run, outcome="fail", kind="task")
+
+
+def _outage(reason: str, text: str, run: Run) -> Outage:
+    return Outage(reason, run, retry=not outages.is_about_the_account(text))
