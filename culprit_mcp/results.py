@@ -103,15 +103,26 @@ class FlippedTask(BaseModel):
     score_after: float | None = None
 
 
+class Retest(BaseModel):
+    """New runs of the tasks that fell far, made when the totals could not tell the ends apart."""
+
+    tasks: list[Text]
+    good: Rate
+    bad: Rate
+    p_value: float
+
+
 class Evaluation(BaseModel):
     """The two ends of a suite or an eval set."""
 
     good: Rate
     bad: Rate
-    p_value: float | None
+    p_value: float | None  # Of `good` against `bad`.
+    retest: Retest | None = None
     telling: list[Text]
     flipped: list[FlippedTask]
     never_passed: list[Text] = []  # Tasks that failed every time at both ends.
+    no_result: list[Text] = []  # Tasks whose result at an end was cut off or could not be read.
     metrics_good: dict[str, float] = {}  # Means for one run.
     metrics_bad: dict[str, float] = {}
 
@@ -141,7 +152,7 @@ class SearchResult(BaseModel):
     check: Text = ""
     kind: Literal["command", "suite", "prompt"] = "command"
     ran: Text | None = None  # The command that was really run, when it differs from `check`.
-    confidence: float = 0
+    confidence: float = 0  # The chance that the culprit, or else the leading suspect, is the one. With neither, 0.
     steps: int = 0
     runs: int = 0
     reused: int = 0
@@ -211,6 +222,9 @@ class Verification(BaseModel):
     files: list[Text] = []  # Changed since the search.
     outside_files: list[Text] = []
     changed_tests: list[Text] = []
+    ran: list[Text] = []  # What the verdict rests on,
+    not_run: list[Text] = []  # and what it says nothing about, each with the reason.
+    next_check: Text | None = None  # A wider command of the agent's own, which is still to be run.
     feedback: Text = ""
     rejected: list[Text] = []  # Why each earlier attempt was refused.
     patch: Text = ""

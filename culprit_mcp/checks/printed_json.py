@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _OPENING = re.compile(r'\{\s*"')
+_MAX_INDENT = 200
 _MAX_BROKEN = 5000  # Each can cost a reading of the whole text.
 
 
@@ -16,6 +17,7 @@ class Printed:
     fields: dict[str, object]
     start: int
     end: int
+    begins_a_line: bool
 
 
 def objects_in(text: str) -> Iterator[Printed]:
@@ -24,8 +26,10 @@ def objects_in(text: str) -> Iterator[Printed]:
     while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
         try:
             fields, position = decoder.raw_decode(text, opening.start())
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             broken += 1
-            position = text.find("\n", opening.start()) + 1 or len(text)
+            # What lies inside a broken object is no object of its own.
+            position = max(getattr(error, "pos", 0), text.find("\n", opening.start()) + 1 or len(text))
         else:
-            yield Printed(fields, opening.start(), position)
+            before = text[max(opening.start() - _MAX_INDENT, 0) : opening.start()].rpartition("\n")[2]
+            yield Printed(fields, opening.start(), position, not before.strip("\ufeff \t"))

@@ -18,7 +18,8 @@ from shadow.redact import redact
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL
 _ENDING = 1000  # Characters of output in which an outage or a crash is looked for.
 # As in JSON that was cut short, or in an object as Python or Node prints it.
-_LIKE_A_RESULT = re.compile(r"""[{,]\s*(["']?)passed\1\s*:|^\s*(["'])passed\2\s*:""", re.MULTILINE)
+_LIKE_A_RESULT = re.compile(r"""[{,]\s*(["']?)passed\1\s*:|^[ \t]*(["'])passed\2\s*:""", re.MULTILINE)
+_OPENS_A_LINE = re.compile(r"(?m)^[ \t]*\{")
 _LOG_FIELDS = {"level", "levelname", "severity"}
 
 
@@ -29,7 +30,7 @@ def read_task(outcome: Outcome, timeout: float) -> Run:
     run = replace(run, output=kept(done.output), read=outcome.read, unrunnable=False)
     if done.code is None:
         return run
-    report, unreadable = _result_in(printable(done.stdout), has_failed=done.code != 0)
+    report, unreadable = _result_in(printable(done.stdout).rstrip(), has_failed=done.code != 0)
     run, ending = replace(run, metrics=metrics_in(report)), printable(done.output[-_ENDING:])
     if report.get("error") and report.get("passed") is not True:
         return _read_error(run, report)
@@ -49,26 +50,26 @@ def read_task(outcome: Outcome, timeout: float) -> Run:
 def _result_in(stdout: str, *, has_failed: bool) -> tuple[dict[str, object], str]:
     """The last result, and its text if it cannot be read."""
     printed = list(objects_in(stdout))
-    results = [found for found in printed if _is_a_result(found, stdout)]
-    last = next((found for found in reversed(results) if "passed" in found.fields), results[-1] if results else None)
+    results = [found for found in printed if _is_a_result(found, len(stdout))]
+    # One in the middle of a line may only be quoted by a log.
+    last = max(results, key=lambda found: ("passed" in found.fields, found.begins_a_line, found.start), default=None)
     if broken := _broken_result(stdout, printed, last.end if last else 0):
         return {}, broken
     if not last:
         return {}, ""
     passed = last.fields.get("passed", False)
-    if passed is True and has_failed and stdout[last.end :].strip():  # It went on after that, and failed.
+    is_the_last_word = last.begins_a_line and last.end == len(stdout)
+    if passed is True and has_failed and not is_the_last_word:  # It may be the result of one step only.
         return last.fields | {"passed": None}, ""
     return last.fields, "" if passed in (True, False) else stdout[last.start : last.end]
 
 
-def _is_a_result(found: Printed, stdout: str) -> bool:
+def _is_a_result(found: Printed, end_of_output: int) -> bool:
     names = found.fields.keys()
-    is_alone = found.start == 0 or not stdout[stdout.rfind("\n", 0, found.start) + 1 : found.start].strip("\ufeff \t")
-    if "passed" in names:  # A log may quote anything, so there it must be in the proper form.
-        return isinstance(found.fields["passed"], bool) or (is_alone and names.isdisjoint(_LOG_FIELDS))
-    if not is_alone or not names.isdisjoint(_LOG_FIELDS):
-        return False
-    return names <= {"error", *METRICS} or found.end == len(stdout.rstrip())
+    is_its_own = found.begins_a_line and names.isdisjoint(_LOG_FIELDS)
+    if "passed" in names:
+        return is_its_own or isinstance(found.fields["passed"], bool)
+    return is_its_own and (names <= {"error", *METRICS} or found.end == end_of_output)
 
 
 def _broken_result(stdout: str, printed: list[Printed], start: int) -> str:
@@ -76,7 +77,7 @@ def _broken_result(stdout: str, printed: list[Printed], start: int) -> str:
     later = [found for found in printed if found.start >= start]
     starts, ends = [start, *(found.end for found in later)], [*(found.start for found in later), len(stdout)]
     for gap in (stdout[begin:end] for begin, end in zip(starts, ends, strict=True)):
-        if (like := _LIKE_A_RESULT.search(gap)) and "{" in gap[: like.end()]:
+        if (like := _LIKE_A_RESULT.search(gap)) and _OPENS_A_LINE.search(gap, 0, like.end()):
             return gap[gap.rfind("{", 0, like.end()) :][:200]
     return ""
 
@@ -91,7 +92,7 @@ def _read_error(run: Run, report: dict[str, object]) -> Run:
 
 def _read_verdict(run: Run, report: dict[str, object]) -> Run:
     if report["passed"]:
-        return replace(run, outcome="pass", kind="")
+        return replace(run, outcome="pass", kind="", mistake="")
     if outages.output_shows_an_outage(said := json.dumps(report)):
         raise _outage(f"the task reported {one_line(redact(said))}", said, run)
     return replace(run, outcome="fail", kind="task")

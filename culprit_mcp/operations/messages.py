@@ -2,10 +2,13 @@
 
 from culprit_mcp.operations.ranges import COMMITS_BACK
 from culprit_mcp.operations.workbench import Workbench
-from culprit_mcp.results import SearchResult
+from culprit_mcp.results import Evaluation, SearchResult
 from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judge import Judge
+from culprit_mcp.search.statistics import ALPHA
+from culprit_mcp.search.task_judge import NO_RESULT, TaskJudge
+from culprit_mcp.search.view import View
 from culprit_mcp.text import counted, inline_code, listed, one_line, percent
 from shadow.gaps import read_gaps
 
@@ -31,16 +34,21 @@ def headline(result: SearchResult, workbench: Workbench, judge: Judge, stop: Sto
         return _error(result, workbench, judge)
     if result.status == "never_passed":
         return _never_passed(result, workbench, judge)
-    if evaluation := result.evaluation:
-        rates = f"{evaluation.good} passed at the good end and {evaluation.bad} at the bad end"
-        if evaluation.p_value is not None and evaluation.p_value >= 0.05:
-            return f"No regression: {rates}, which may be chance (p = {evaluation.p_value:.2g})."
-        return f"No regression: {rates}, but further runs showed that to be chance."
+    if result.evaluation:
+        return _no_regression(result.evaluation)
     if all(run.outcome != "fail" for run in today):
         return f"It passes now ({counted(len(today), 'run')}), so there is nothing to find."
     return (
         f"It is flaky, and was as flaky at the start: about {result.failure_rate or 0:.0%} of runs fail at both ends."
     )
+
+
+def _no_regression(evaluation: Evaluation) -> str:
+    rates = f"{evaluation.good} passed at the good end and {evaluation.bad} at the bad end"
+    p_value, retest = evaluation.p_value, evaluation.retest
+    if p_value is None or p_value < ALPHA or (retest and retest.p_value < ALPHA):
+        return f"No regression: {rates}, but further runs showed that to be chance."
+    return f"No regression: {rates}, which may be chance (p = {p_value:.2g})."
 
 
 def _never_passed(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
@@ -59,6 +67,11 @@ def _never_passed(result: SearchResult, workbench: Workbench, judge: Judge) -> s
 
 
 def _error(result: SearchResult, workbench: Workbench, judge: Judge) -> str:
+    is_runnable = not any(run.unrunnable for end in (judge.today, judge.old) for run in judge.evidence.on(end))
+    if isinstance(judge, TaskJudge) and is_runnable and (jobs := judge.without_result()):
+        where = "today's state" if jobs[0].tree == judge.today else "the good end"
+        reason = judge.evidence.of(jobs[0].tree, jobs[0].task)[0].mistake
+        return f"Task {inline_code(jobs[0].task)} gave no result on {where}: {reason}; correct that, then search again."
     end = next(
         (
             end
@@ -114,7 +127,7 @@ def proof(result: SearchResult, workbench: Workbench, found: Findings) -> str:
 
 def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[str]:
     plan, ledger = workbench.plan, workbench.workspace.ledger
-    said = [*plan.notes, *(note for note in ledger.notes(plan.id, "stale") if note)]
+    said = [*plan.notes, *filter(None, ledger.notes(plan.id, "stale")), *ledger.notes(plan.id, "drift")]
     if found.cured_together:
         together = listed([workbench.history.label(node) for node in found.cured_together])
         said.append(f"The check passes with all of these undone together: {together}.")
@@ -130,6 +143,10 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
         said.append(f"The failure is flaky: about {result.failure_rate or 0:.0%} of today's runs show it.")
     if result.evaluation and result.evaluation.never_passed:
         said.append(f"These fail at both ends, so they tell nothing: {listed(result.evaluation.never_passed, 8)}.")
+    if result.evaluation and result.evaluation.no_result:
+        said.append(f"These gave no result at an end, so they tell nothing: {listed(result.evaluation.no_result, 8)}.")
+    if result.suspects and found.view and (reason := _why_no_result(found.view)):
+        said.append(f"Some runs gave no result: {reason}.")
     if result.set_aside:
         changes = counted(result.set_aside, "edit" if plan.edits else "commit")
         said.append(f"What the check reads, and where it was seen to pass, set {changes} aside.")
@@ -143,6 +160,11 @@ def notes(result: SearchResult, workbench: Workbench, found: Findings) -> list[s
     if plan.edits and (start := workbench.history.snapshot(0) or workbench.workspace.store.timeline.earliest()):
         said += _gaps(workbench.workspace.store.folder, start.time)
     return said
+
+
+def _why_no_result(view: View) -> str | None:
+    runs = (run for tree in view.trees.values() if tree for run in view.judge.evidence.on(tree))
+    return next((run.mistake for run in runs if run.signature == NO_RESULT), None)
 
 
 def _gaps(state_dir: str, since: float) -> list[str]:

@@ -43,7 +43,7 @@ def passes_now(workspace: Workspace, result: SearchResult, control: Control, sec
         except Stop:
             return None
     rate = evidence.tally(tree, sorted(set(tasks)))
-    if not rate[1]:
+    if not rate[1] or (not evaluation and any(run.mistake for run in evidence.on(tree))):
         return None
     if not evaluation:
         return rate[0] == rate[1]

@@ -14,6 +14,7 @@ from culprit_mcp.results import (
     FlippedTask,
     HunkText,
     Rate,
+    Retest,
     SearchResult,
     State,
 )
@@ -28,6 +29,8 @@ _MAX_SUSPECTS, _MAX_STATES = 200, 600
 
 
 def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchResult:
+    if attempt.stop:
+        attempt.withdraw_unconfirmed_answer()
     found, trail, driver, judge = attempt.search.findings, attempt.search.trail, attempt.driver, attempt.judge
     ledger, plan = workbench.workspace.ledger, workbench.plan
     failures = judge.failures() or [
@@ -39,7 +42,7 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
         check=workbench.check.description,
         ran=plan.readings[0] if plan.readings and plan.readings[0] != plan.request.command else None,
         kind=plan.request.kind,
-        confidence=min(found.confidence, 0.9999),
+        confidence=0 if found.culprit is None else min(found.confidence, 0.9999),
         steps=len(trail.steps.keys() - {0, workbench.space.graph.today}),
         runs=driver.runs,
         reused=sum(not run.own for run in driver.used),
@@ -57,7 +60,7 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
         resumable=attempt.stop is not None,
     )
     if isinstance(attempt.stop, Mismatch):
-        result.output, result.confidence = attempt.stop.run.output, 0
+        result.output = attempt.stop.run.output
         result.resumable = not attempt.stop.run.mistake
     if trail.posterior:
         result.failure_rate = round(trail.posterior.failure_rate_today, 3)
@@ -111,8 +114,9 @@ def _add_suspects(result: SearchResult, workbench: Workbench, attempt: Attempt) 
     nodes = found.suspects or posterior.likeliest(workbench.request.confidence)
     for node in sorted(sorted(nodes, key=lambda node: -posterior.chances[node])[:_MAX_SUSPECTS]):
         result.suspects.append(_change(workbench, node))
-        result.suspects[-1].probability = round(float(posterior.chances[node]), 4)
-    result.confidence = min(float(posterior.chances.max()), 0.9999)
+        if result.status != "error":  # The runs before an outage may have felt it already.
+            result.suspects[-1].probability = round(float(posterior.chances[node]), 4)
+    result.confidence = min(max((suspect.probability or 0 for suspect in result.suspects), default=0), 0.9999)
 
 
 def _output(judge: Judge, failures: list[Run]) -> str:
@@ -150,16 +154,23 @@ def _evaluation(judge: Judge) -> Evaluation | None:
                     score_after=bad.metrics.get("score"),
                 )
             )
+    retest = None
+    if again := judge.retest:
+        retest = Retest(tasks=again.tasks, good=rate(again.good), bad=rate(again.bad), p_value=again.p_value)
+    no_result = sorted({job.task for job in judge.without_result()})
     return Evaluation(
         good=rate(judge.gate[0]),
         bad=rate(judge.gate[1]),
         p_value=judge.p_value,
+        retest=retest,
+        no_result=no_result,
         telling=judge.telling,
         flipped=flipped,
         never_passed=[
             task
             for task in judge.tasks
-            if not any(judge.evidence.tally(end, [task])[0] for end in (judge.old, judge.today))
+            if task not in no_result
+            and not any(judge.evidence.tally(end, [task])[0] for end in (judge.old, judge.today))
         ],
         metrics_good=means(judge.evidence, judge.old, judge.tasks),
         metrics_bad=means(judge.evidence, judge.today, judge.tasks),

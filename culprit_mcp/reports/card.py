@@ -29,7 +29,7 @@ def search_card(result: SearchResult, block: Block = indented) -> str:
     if result.failing_tests and result.status != "no_regression":
         rows.append(("Failing", listed(result.failing_tests, 6)))
     if evaluation := result.evaluation:
-        rows.append(("Pass rate", f"{evaluation.good} → {evaluation.bad} (p = {evaluation.p_value:.2g})"))
+        rows += pass_rates(evaluation)
     if len(result.timeline) > 1:
         rows.append(("Timeline", strip(result)))
     parts.append(table([*rows, ("Search", f"{result.search}: {effort(result)}")]))
@@ -80,6 +80,8 @@ def verification_card(verdict: Verification, block: Block = indented) -> str:
                 ]
             )
         )
+    if rows := coverage(verdict):
+        parts.append(table(rows))
     if verdict.status == "unverified" and (output := verdict.feedback.removeprefix(verdict.message).strip()):
         parts.append(block(clipped(output, 3000), "text"))
     if verdict.patch_file:
@@ -152,6 +154,23 @@ def hunks_text(change: ChangeWithDiff) -> str:
     return "".join(
         hunk.diff if hunk.diff.startswith("diff ") else f"--- {hunk.path}\n{hunk.diff}" for hunk in change.hunks
     )
+
+
+def pass_rates(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Each p-value beside the counts that it belongs to."""
+    rows = [("Pass rate", f"{evaluation.good} → {evaluation.bad} (p = {evaluation.p_value:.2g})")]
+    if retest := evaluation.retest:
+        counts = f"{retest.good} → {retest.bad} (p = {retest.p_value:.2g})"
+        rows.append(("Retest", f"{counts}, in new runs of the {counted(len(retest.tasks), 'task')} that fell far"))
+    return rows
+
+
+def coverage(verdict: Verification) -> list[tuple[str, str]]:
+    """What a verification ran, and what it did not."""
+    rows = [*(("Ran", text) for text in verdict.ran), *(("Not run", text) for text in verdict.not_run)]
+    if verdict.next_check:
+        rows.append(("Run next", verdict.next_check))
+    return [(label, one_line(text, 500)) for label, text in rows]
 
 
 def behaviour(evaluation: Evaluation) -> str:

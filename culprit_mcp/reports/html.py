@@ -5,7 +5,7 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from culprit_mcp.reports.card import effort, facts, log_line
+from culprit_mcp.reports.card import coverage, effort, facts, log_line, pass_rates
 from culprit_mcp.reports.redacted import redacted
 from culprit_mcp.results import ChangeWithDiff, SearchResult, State, Verification
 from culprit_mcp.text import clipped, percent
@@ -64,6 +64,8 @@ def html_report(result: SearchResult, verdict: Verification | None) -> str:
         verdict=verdict,
         charts=charts,
         facts=facts(result.culprit) if result.culprit else [],
+        pass_rates=pass_rates(result.evaluation) if result.evaluation else [],
+        coverage=coverage(verdict) if verdict else [],
         effort=effort(result),
         diff=_diff_lines(result.culprit.diff, result.culprit) if result.culprit else [],
         patch=_diff_lines(verdict.patch, None) if verdict and verdict.status != "unverified" else [],

@@ -1,6 +1,6 @@
 """A report that fits in a pull-request comment."""
 
-from culprit_mcp.reports.card import behaviour, effort, facts, hunks_text, log_line, strip
+from culprit_mcp.reports.card import behaviour, coverage, effort, facts, hunks_text, log_line, pass_rates, strip
 from culprit_mcp.reports.redacted import redacted
 from culprit_mcp.results import SearchResult, Verification
 from culprit_mcp.text import clipped, fenced, inline_code, percent
@@ -18,7 +18,7 @@ def markdown_report(result: SearchResult, verdict: Verification | None) -> str:
     if culprit:
         lines += [f"- **Shown:** {result.proof}", f"- **Confidence:** {percent(result.confidence)}"]
     if evaluation := result.evaluation:
-        lines.append(f"- **Pass rate:** {evaluation.good} → {evaluation.bad} (p = {evaluation.p_value:.2g})")
+        lines += [f"- **{label}:** {value}" for label, value in pass_rates(evaluation)]
     parts = [f"## Bisect: {title}", "\n".join([*lines, f"- **Search:** {effort(result)}"])]
     parts += [fenced(strip(result))] if len(result.timeline) > 1 else []
     sections = [
@@ -36,7 +36,8 @@ def markdown_report(result: SearchResult, verdict: Verification | None) -> str:
         gates = [
             f"- {'✅' if gate.passed else '❌'} **{gate.name}:** {inline_code(gate.detail)}" for gate in verdict.gates
         ]
-        remarks = [f"- {inline_code(note)}" for note in (*verdict.rejected, *verdict.notes)]
+        remarks = [f"- **{label}:** {inline_code(text)}" for label, text in coverage(verdict)]
+        remarks += [f"- {inline_code(note)}" for note in (*verdict.rejected, *verdict.notes)]
         parts.append(f"### Repair: {verdict.status}\n\n" + "\n".join(gates + remarks or [inline_code(verdict.message)]))
         if verdict.patch and verdict.status != "unverified":
             parts.append(f"### Patch\n\n{fenced(clipped(verdict.patch, 20_000), 'diff')}")

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,6 +60,14 @@ def weigh(rate: Rate, midpoint: float) -> Step:
 def planned_repetitions(tasks: int, wanted: int) -> int:
     """Enough that the gate can fire at all: 3/3 against 0/3 gives exactly 0.05."""
     return max(wanted, -(-4 // tasks))
+
+
+def _rates_for(tasks: int, confidence: float) -> rates.Rates:
+    """A culprit that touches no task looks just like no regression. Unless that is rare, no runs can rule it out."""
+    untouched = min(0.5, ((1 - confidence) / 20) ** (1 / tasks))
+    touched = np.where(rates.TASK.before == rates.TASK.after, 0, rates.TASK.with_culprit)
+    weights = untouched * rates.TASK.without_culprit + (1 - untouched) * touched / touched.sum()
+    return replace(rates.TASK, with_culprit=weights)
 
 
 class TaskJudge(Judge):
@@ -120,6 +128,8 @@ class TaskJudge(Judge):
         self.asks, self.undoes = not objective, bool(objective)
         if self.asks or self.policy.deterministic:
             self.rates = rates.STEADY
+        else:
+            self.rates = _rates_for(len(self.dropped), self.policy.confidence)
         return None
 
     def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Plan[None]:
