@@ -9,14 +9,14 @@ from typing import Any
 import anyio
 
 from culprit_mcp.operations.searches import search_with_culprit
-from culprit_mcp.operations.trial import Trial
+from culprit_mcp.operations.trial import Trial, Tried
 from culprit_mcp.operations.workbench import Workbench, open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.repair.candidate import Candidate, examine, weakened_tests
 from culprit_mcp.results import Gate, SearchResult, Verification
 from culprit_mcp.running.stops import Stop
 from culprit_mcp.search.space import Part
-from culprit_mcp.text import counted, listed
+from culprit_mcp.text import counted, inline_code, listed
 from shadow.errors import UserError
 
 
@@ -91,12 +91,15 @@ class Verifier:
 
     async def judge(self, tree: str, attempt: int) -> Verification:
         candidate = self.examine(tree)
-        checked = await self.trial.gates(candidate.tree)
+        tried = await self.trial.run(candidate.tree, attempt)
+        checked = tried.gates
         if weakened := weakened_tests(self.space, tree, self.node, self.responsible):
             detail = f"{listed(weakened)} asserts less than it did before the culprit"
             checked[0] = Gate(name="quality", passed=False, detail=detail)
-        verdict = self.verdict(candidate, attempt)
-        verdict.gates, verdict.patch = checked, self._patch(self.space.today, tree, candidate.files)
+        if self.trial.wider and all(gate.passed for gate in checked):
+            await self.trial.run_wider(tried, candidate.tree, self._unrepaired_trees())
+        verdict = self._verdict_on(tried, candidate, attempt)
+        verdict.patch = self._patch(self.space.today, tree, candidate.files)
         if candidate.tests:
             tests = listed(candidate.tests)
             verdict.notes.append(
@@ -111,9 +114,11 @@ class Verifier:
             verdict.message = f"Attempt {attempt} is not a fix. {reasons}."
             if candidate.tests:
                 verdict.message += f" {verdict.notes[0]}"
-            verdict.feedback = f"{verdict.message}\n{self.trial.failing_output(candidate.tree)}".strip()
+            verdict.feedback = f"{verdict.message}\n{tried.output}".strip()
         else:
             verdict.status, verdict.message = "verified_fix", "The repair passes all three gates."
+            if verdict.next_check:
+                verdict.message += f" Next, run {inline_code(verdict.next_check)} yourself."
         return verdict
 
     async def fall_back(self, tree: str, last: Verification) -> Verification:
@@ -129,12 +134,12 @@ class Verifier:
         )
         reverted = objects.overlay(tree, overlay)
         candidate = self.examine(reverted)
-        checked = await self.trial.gates(candidate.tree)
-        if not all(gate.passed for gate in checked if gate.name != "gain_kept"):
+        tried = await self.trial.run(candidate.tree, 1)
+        if not all(gate.passed for gate in tried.gates if gate.name != "gain_kept"):
             last.notes.append("A revert of the responsible hunks does not pass either.")
             return last
-        verdict = self.verdict(candidate, last.attempt)
-        verdict.status, verdict.gates = "verified_revert", checked
+        verdict = self._verdict_on(tried, candidate, last.attempt)
+        verdict.status = "verified_revert"
         verdict.rejected, verdict.feedback = last.rejected, last.feedback
         verdict.message = (
             f"No repair was verified in {counted(last.attempt, 'attempt')}, "
@@ -152,6 +157,21 @@ class Verifier:
             file.parent.mkdir(exist_ok=True)
             file.write_bytes(patch)
             verdict.patch_file = str(file)
+
+    def _verdict_on(self, tried: Tried, candidate: Candidate, attempt: int) -> Verification:
+        verdict, wider, result = self.verdict(candidate, attempt), self.trial.wider, tried.wider
+        verdict.gates, verdict.ran, verdict.not_run = tried.gates, list(tried.ran), list(tried.not_run)
+        if wider:
+            (verdict.ran if result.has_run else verdict.not_run).append(f"{wider.from_the_root}: {result.said}")
+            verdict.next_check = None if result.is_settled else wider.from_the_root
+        elif self.request.kind == "command":
+            verdict.not_run.append("Any test beyond that command: the agent was seen to run no wider one")
+        return verdict
+
+    def _unrepaired_trees(self) -> list[str]:
+        """Today's tree as it was at the search, and without the responsible hunks. What passes on either must pass."""
+        undone = self.space.undone(self.space.today, self.parts)
+        return [self.workbench.today, *([self.space.shaped(undone)] if undone else [])]
 
     def _patch(self, old: str, new: str, files: list[str]) -> str:
         objects = self.space.objects

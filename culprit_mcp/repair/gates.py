@@ -1,8 +1,9 @@
 """The three gates that a repair must pass."""
 
+from culprit_mcp.repair.recovery import Standing
 from culprit_mcp.results import Gain, Gate
 from culprit_mcp.search.statistics import ALPHA, Rate, fisher, wilson
-from culprit_mcp.text import listed
+from culprit_mcp.text import counted, inline_code, listed, one_line
 
 
 def quality(now: Rate, good: Rate) -> Gate:
@@ -19,12 +20,42 @@ def quality(now: Rate, good: Rate) -> Gate:
     )
 
 
-def luck_ruled_out(gate: Gate, now: Rate, good: Rate, bad: Rate) -> Gate:
-    """A command has too few runs for the intervals to say much. It must also be clear of the broken rate."""
-    if now[0] == now[1] or (good[0] < good[1] and fisher(now, bad) < ALPHA) or not gate.passed:
-        return gate
-    detail = f"{now[0]}/{now[1]} passed, which is not clearly better than {bad[0]}/{bad[1]} with the bug"
-    return gate.model_copy(update={"passed": False, "detail": f"{detail} (it was {good[0]}/{good[1]} before)"})
+def tasks_recovered(totals: Gate, standings: list[Standing]) -> Gate:
+    """One task that is still down vanishes in the totals, so each that had fallen must be seen to be back."""
+    fallen = [own for own in standings if own.had_fallen]
+    numbers = {
+        own.task: {"now": own.now, "good": own.good, "bad": own.bad, "recovered": own.verdict == "fine"}
+        for own in fallen
+    }
+    gate = totals.model_copy(update={"numbers": totals.numbers | {"fallen": numbers}})
+    if down := [own for own in _refusing(standings) if own.had_fallen]:
+        said = listed([f"{one_line(own.task, 30)} {_progress(own)}" for own in down], 4)
+        return refused(gate, f"not seen to recover: {said}. In all, {totals.detail}")
+    back = f"{counted(len(fallen), 'task')} had fallen, and none is seen to be down now"
+    return gate.model_copy(update={"detail": f"{back}. In all, {totals.detail}"})
+
+
+def _refusing(standings: list[Standing]) -> list[Standing]:
+    """The runs end at the first clear refusal, so the tasks that were still unclear then are not to blame."""
+    refusing = [own for own in standings if own.refuses]
+    return [own for own in refusing if own.verdict != "unclear"] or refusing
+
+
+def command_recovered(standing: Standing) -> Gate:
+    """A command has too few runs for the intervals to say much, so they only inform."""
+    numbers = quality(standing.now, standing.good).numbers | {"bad": standing.bad}
+    verdict = "is not seen to have recovered" if standing.refuses else "has recovered"
+    detail = f"the command {verdict}: it {_progress(standing)}"
+    return Gate(name="quality", passed=not standing.refuses, detail=detail, numbers=numbers)
+
+
+def refused(gate: Gate, detail: str) -> Gate:
+    return gate.model_copy(update={"passed": False, "detail": detail})
+
+
+def _progress(standing: Standing) -> str:
+    now, good, bad = ("{}/{}".format(*rate) for rate in (standing.now, standing.good, standing.bad))
+    return f"passes {now} ({good} before the culprit, {bad} with it)"
 
 
 def gain_kept(gain: Gain | None, now: float | None, tolerance: float) -> Gate:
@@ -40,9 +71,25 @@ def gain_kept(gain: Gain | None, now: float | None, tolerance: float) -> Gate:
     )
 
 
+def newly_failing(standings: list[Standing]) -> list[str]:
+    """The runs end at the first refusal. Then a task that has only failed so far is named too."""
+    is_refused = any(own.refuses for own in standings)
+    return [
+        own.task
+        for own in standings
+        if (own.refuses and not own.had_fallen) or (is_refused and own.good[0] == own.good[1] > 0 and not own.now[0])
+    ]
+
+
 def no_new_failures(failing: list[str], heldout: list[str]) -> Gate:
-    """`failing` always passed at the good end, and always fail now."""
     shown, hidden = [name for name in failing if name not in heldout], [name for name in failing if name in heldout]
-    parts = [listed(shown)] * bool(shown) + [f"held-out tasks {listed(hidden)}"] * bool(hidden)
-    detail = f"passed at the good end, and always failing now: {'; '.join(parts)}" if failing else "nothing newly fails"
+    parts = filter(None, [listed(shown), f"held-out tasks {listed(hidden)}" if hidden else ""])
+    detail = f"passed at the good end, and failing now: {'; '.join(parts)}" if failing else "nothing newly fails"
     return Gate(name="no_new_failures", passed=not failing, detail=detail, numbers={"failing": failing})
+
+
+def wider_check_fails(command: str, tests: list[str]) -> Gate:
+    """A failure of the whole command has no name."""
+    names = [test or "the command" for test in tests]
+    detail = f"newly failing in {inline_code(command)}: {listed(names)}"
+    return Gate(name="no_new_failures", passed=False, detail=detail, numbers={"failing": names})

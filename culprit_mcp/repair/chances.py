@@ -1,0 +1,61 @@
+"""The chance that a task does worse after a repair than it did before the culprit."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+
+from culprit_mcp.search.graph import Floats
+from culprit_mcp.search.statistics import Rate
+
+_PASS_RATES = np.array([0.995, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.005])
+_STEADY = 0.4  # The prior share of sound tasks that always pass, and of broken ones that never do.
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The weight of each thing that may have happened to a task."""
+
+    never_fell: float
+    recovered: float
+    unmended: float
+    half_mended: float
+    newly_broken: float
+    least_fall: float  # In its pass rate. A smaller one is not looked for.
+
+
+# A task that seemed to fall may have been unlucky. One that did not may have been lucky. A command did fall.
+FALLEN_TASK = Prior(0.3, 0.3, 0.3, 0.08, 0.02, least_fall=0.25)
+OTHER_TASK = Prior(0.92, 0, 0, 0, 0.08, least_fall=0.25)
+COMMAND = Prior(0, 0.49, 0.49, 0.02, 0, least_fall=0.09)
+
+
+@lru_cache(maxsize=4096)
+def chance_broken(prior: Prior, good: Rate, bad: Rate, now: Rate) -> float:
+    """From the passes and runs before the culprit, after it, and with the repair."""
+    sound, lower = _weights(prior.least_fall)
+    sound, with_bug, repaired = sound * _likelihood(good), _likelihood(bad), _likelihood(now)
+    fine = prior.never_fell * with_bug * repaired + prior.recovered * (lower @ with_bug) * repaired
+    broken = (
+        prior.unmended * (lower @ (with_bug * repaired))
+        + prior.half_mended * (lower @ with_bug) * (lower @ repaired)
+        + prior.newly_broken * with_bug * (lower @ repaired)
+    )
+    total = float(sound @ (fine + broken))
+    return float(sound @ broken) / total if total else 1.0
+
+
+@cache
+def _weights(least_fall: float) -> tuple[Floats, Floats]:
+    """Of each sound pass rate, and in a row for each of those, of the rates that it can fall to."""
+    sound = np.append(_STEADY, (1 - _STEADY) * _PASS_RATES[1:] / _PASS_RATES[1:].sum())
+    is_lower = (_PASS_RATES[:, None] - _PASS_RATES[None, :] >= least_fall - 1e-9).astype(float)
+    lower = (1 - _STEADY) * is_lower / np.maximum(is_lower.sum(axis=1, keepdims=True), 1)
+    lower[:, -1] += _STEADY * is_lower[:, -1]
+    return sound, lower
+
+
+def _likelihood(rate: Rate) -> Floats:
+    """Scaled, since only its shape matters."""
+    logs = rate[0] * np.log(_PASS_RATES) + (rate[1] - rate[0]) * np.log(1 - _PASS_RATES)
+    return np.asarray(np.exp(logs - logs.max()))

@@ -1,0 +1,147 @@
+"""Runs a repair until each task is seen to do as well as before the culprit, or one is seen not to."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from culprit_mcp.repair import chances
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan
+from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.statistics import ALPHA, Rate, fisher
+
+# In place of trees, jobs name a side: the states before the culprit, those after it, and the repair.
+GOOD, BAD, NOW = "good", "bad", "now"
+Verdict = Literal["fine", "broken", "unclear", "untested"]
+_MAX_RUNS = 150  # Of one task.
+_SURELY_BROKEN = 0.997  # High, since any one of many tasks can refuse a true repair.
+_DOUBT_OF_OTHER_TASKS = 0.05
+_BASELINE_LAG = 6  # So many runs behind the repair's, so that a clear case is decided without it.
+_RUNS_FOR_A_FLAKE = 40  # Passes in a row, after which a command is taken never to have failed.
+_RUNS_FOR_A_PASS = 30
+_RECOUNTS = 2
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one task has done."""
+
+    task: str
+    had_fallen: bool
+    good: Rate
+    bad: Rate
+    now: Rate
+    verdict: Verdict
+
+    @property
+    def refuses(self) -> bool:
+        """Too little evidence is no pass for a task that had fallen, and nor is skipping one that used to pass."""
+        if self.verdict == "untested":
+            return self.had_fallen or self.good[0] > 0
+        return self.verdict == "broken" or (self.had_fallen and self.verdict == "unclear")
+
+
+class Recovery:
+    """The test of a suite's or an eval set's repair."""
+
+    fallen_prior = chances.FALLEN_TASK
+
+    def __init__(
+        self, evidence: Evidence, tasks: list[str], fallen: Collection[str], k: int, policy: Policy, attempt: int
+    ) -> None:
+        self.evidence, self.tasks, self.fallen, self.k, self.policy = evidence, tasks, set(fallen), k, policy
+        # Each try is another chance for luck, so each must leave less doubt. The chances then add up to little.
+        self.doubt = (1 - policy.confidence) / min(attempt, 10) ** 2
+
+    def run(self) -> Plan[None]:
+        yield Batch(self.evidence.missing([GOOD, NOW], self.tasks, self.k))
+        yield from self._settle()
+        # The totals catch many small falls. One suite in twenty falls short there by chance, so that is counted again.
+        for _ in range(0 if self.policy.deterministic else _RECOUNTS):
+            if fisher(self.total(GOOD), self.total(NOW)) >= ALPHA or self.is_refused:
+                break
+            self.k *= 2
+            yield Batch(self.evidence.missing([GOOD, NOW], self.tasks, self.k))
+            yield from self._settle()
+
+    @property
+    def standings(self) -> list[Standing]:
+        return list(map(self._standing, self.tasks))
+
+    @property
+    def is_refused(self) -> bool:
+        return any(standing.refuses for standing in self.standings)
+
+    def total(self, side: str) -> Rate:
+        """Of each task's first runs, so that every task weighs the same on both sides."""
+        outcomes = [run.outcome for task in self.tasks for run in self.evidence.of(side, task)[: self.k]]
+        return outcomes.count("pass"), len(outcomes) - outcomes.count("skip")
+
+    def _settle(self) -> Plan[None]:
+        while True:
+            standings = self.standings
+            unclear = [standing.task for standing in standings if standing.verdict == "unclear"]
+            jobs = [job for task in unclear for job in self._next_jobs(task)]
+            if not jobs or any(standing.refuses for standing in standings if standing.verdict != "unclear"):
+                return
+            before = len(self.evidence)
+            yield Batch(jobs)
+            if len(self.evidence) == before:  # A set-up has failed.
+                return
+
+    def _next_jobs(self, task: str) -> list[Job]:
+        runs = len(self.evidence.of(NOW, task))
+        wanted = min(runs + max(2, runs // 4), _MAX_RUNS)
+        baseline = self.evidence.missing([GOOD], [task], wanted - _BASELINE_LAG)
+        return baseline + self.evidence.missing([NOW], [task], wanted)
+
+    def _standing(self, task: str) -> Standing:
+        good, bad, now = (self.evidence.tally(side, [task]) for side in (GOOD, BAD, NOW))
+        had_fallen = task in self.fallen
+        return Standing(task, had_fallen, good, bad, now, self._verdict(had_fallen, good, bad, now))
+
+    def _verdict(self, had_fallen: bool, good: Rate, bad: Rate, now: Rate) -> Verdict:
+        if not now[1]:
+            return "untested"
+        if self.policy.deterministic:
+            return "broken" if now[0] < now[1] and (had_fallen or good[0]) else "fine"
+        if had_fallen:
+            chance, doubt = chances.chance_broken(self.fallen_prior, good, bad, now), self.doubt
+        elif good[0]:
+            chance, doubt = chances.chance_broken(chances.OTHER_TASK, good, (0, 0), now), _DOUBT_OF_OTHER_TASKS
+        else:
+            return "fine"
+        if had_fallen and not now[0]:  # That the good end fails too, as in an outage, is no recovery.
+            return "broken" if chance >= _SURELY_BROKEN or now[1] >= _RUNS_FOR_A_PASS else "unclear"
+        if chance <= doubt:
+            return "fine"
+        return "broken" if chance >= _SURELY_BROKEN else "unclear"
+
+
+class CommandRecovery(Recovery):
+    """The test of a command's repair. A command that never failed before the culprit may not fail once."""
+
+    fallen_prior = chances.COMMAND
+
+    def run(self) -> Plan[None]:
+        yield Batch(self.evidence.missing([NOW], self.tasks, self.k))
+        yield from self._settle()
+
+    def _next_jobs(self, task: str) -> list[Job]:
+        if _is_a_new_flake(*(self.evidence.tally(side, [task]) for side in (GOOD, NOW))):
+            return self.evidence.missing([GOOD], [task], _RUNS_FOR_A_FLAKE)[:3]
+        return super()._next_jobs(task)
+
+    def _verdict(self, had_fallen: bool, good: Rate, bad: Rate, now: Rate) -> Verdict:
+        verdict = super()._verdict(had_fallen, good, bad, now)
+        if verdict == "broken" or not _is_a_new_flake(good, now):
+            return verdict
+        return "broken" if good[1] >= _RUNS_FOR_A_FLAKE or _is_steady(bad, now) else "unclear"
+
+
+def _is_a_new_flake(good: Rate, now: Rate) -> bool:
+    return good[0] == good[1] and now[0] < now[1]
+
+
+def _is_steady(bad: Rate, now: Rate) -> bool:
+    """Nothing has passed since the culprit, so nothing hints at a flake."""
+    return not (bad[0] or now[0])
