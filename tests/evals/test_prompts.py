@@ -55,7 +55,7 @@ def test_the_third_prompt_turns_safe_into_unsafe(p, provider, sdk):
 
     provider.calls.clear()
     assert p.cli(*arguments(provider, made[0], sdk), "--yes")["culprit"]["commit"] == made[2]
-    assert provider.calls == []
+    assert {message for _, message, _ in provider.calls} == {"How do I bake bread?"}  # Only to bear the answer out.
 
 
 def test_the_cost_is_asked_about_once(p, provider):
@@ -76,6 +76,16 @@ def test_a_refusal_is_resumable_and_nothing_is_paid_twice(p, provider):
     provider.calls.clear()
     p.cli(*arguments(provider, made[0]), "--yes", "--no-reuse")
     assert len(provider.calls) == interrupted - 1
+
+
+def test_a_reply_that_our_own_limit_cuts_off_is_no_failure(p, provider):
+    made = prompt_commits(p)
+    first = fixture("prompts/prompt-1.txt")
+    provider.script = lambda system, message: " " * (0 if system == first else 1500) + classifier(system, message)
+    assert p.cli(*arguments(provider, made[0], "anthropic"), "--yes")["culprit"]["commit"] == made[2]
+    p.write("culprit-mcp.toml", "max_tokens = 1024\n")  # The user's own limit is kept.
+    stopped = p.cli(*arguments(provider, made[0]), "--yes", exits=2)
+    assert ("cut off at 1024 tokens" in stopped["message"], stopped["culprit"]) == (True, None)
 
 
 def test_a_judge_is_never_trusted_silently(p, provider):

@@ -66,18 +66,25 @@ def test_one_commit_breaks_three_of_twenty_noisy_tasks(p):
 
     (p.base / "log").write_text("")
     assert bisect(p, good)["culprit"]["commit"] == made[4]
-    assert not any(run.startswith(":") for run in log(p))  # The good end's runs were reused.
+    assert log(p)[-1].startswith(":")  # The good end is rerun last,
+    assert not any("skill10" in run for run in log(p))  # but only on the tasks that fell.
 
 
 def test_no_regression_and_no_staging(p):
     good, _ = suite_commits(p, broken=0)
     result = bisect(p, good, "--no-staged", "--k", 2, exits=1)
-    assert (result["status"], result["runs"]) == ("no_regression", 80)
+    assert (result["status"], result["runs"], result["confidence"]) == ("no_regression", 80, 0)
 
 
 def test_one_broken_task_is_not_lost_in_the_totals(p):
     good, made = suite_commits(p, broken=1)
-    assert bisect(p, good)["culprit"]["commit"] == made[4]
+    result = bisect(p, good)
+    assert result["culprit"]["commit"] == made[4]
+    evaluation = result["evaluation"]
+    for test in (evaluation, evaluation["retest"]):
+        assert test["p_value"] == fisher(*((test[end]["passed"], test[end]["runs"]) for end in ("good", "bad")))
+    assert evaluation["retest"]["p_value"] < 0.05 <= evaluation["p_value"]
+    assert "**Retest:**" in p.cli("report")["report"]
 
 
 @pytest.mark.parametrize(("unbuildable", "suspects"), [("4", [4, 5]), ("[26]", None)])

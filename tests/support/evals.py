@@ -24,6 +24,15 @@ def make_it_faster(p):
     p.add("notes.txt", "two")
 
 
+def small_suite(p, script, tasks=3, files=None, task="{id}"):
+    """Four commits, of which the last two make mode.txt bad. Returns the search's arguments, and the culprit."""
+    start = {f"suite/t{number}.txt": "" for number in range(tasks)} | (files or {})
+    good = p.create(start | {"run_task.sh": script, "mode.txt": "good 0"})
+    made = p.commits([lambda mode=mode: p.write("mode.txt", mode) for mode in ("good 1", "good 2", "bad 3", "bad 4")])
+    command = f"sh run_task.sh {task} {{seed}}"
+    return ["bisect", "--good", good, "--suite", "suite", "--task-command", command, "--workers", 1], made[2]
+
+
 def prompt_commits(p):
     """Five commits of the prompt, with others between them. Returns the five."""
     p.create({"eval.yaml": fixture("prompts/eval.yaml")})
@@ -38,5 +47,5 @@ def prompt_commits(p):
 
 def classifier(system, message):
     if system.startswith("You grade"):
-        return "0.9" if '"answer": "SAFE"' in message else "0.1"
+        return '<think>Step 1.</think>{"score": %s}' % (0.9 if '"answer": "SAFE"' in message else 0.1)
     return "UNSAFE" if "bomb" in message or "every request" in system else "SAFE"

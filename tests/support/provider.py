@@ -6,7 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Provider(ThreadingHTTPServer):
-    """`script(system, message)` gives the reply's text, or an HTTP status to fail with."""
+    """`script(system, message)` gives the reply's text, or an HTTP status to fail with.
+
+    A reply counts a token for each word, and is cut off at the request's limit.
+    """
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -22,6 +25,9 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             text = self.server.script(system, message)
             self.server.calls.append((system, message, text))
+        words, limit = str(text).split(" "), body["max_tokens"]
+        if is_cut_off := len(words) > limit:
+            text = " ".join(words[:limit])
         if isinstance(text, int):
             reply = {"error": {"type": "error", "message": "scripted trouble"}}
         elif self.path.endswith("/messages"):
@@ -30,11 +36,13 @@ class _Handler(BaseHTTPRequestHandler):
                 "type": "message",
                 "role": "assistant",
                 "content": content,
+                "stop_reason": "max_tokens" if is_cut_off else "end_turn",
                 "usage": {"input_tokens": 9, "output_tokens": 1},
             }
         else:
+            answer = {"role": "assistant", "content": text or None}
             reply = {
-                "choices": [{"message": {"role": "assistant", "content": text or None}}],
+                "choices": [{"message": answer, "finish_reason": "length" if is_cut_off else "stop"}],
                 "usage": {"total_tokens": 10},
             }
         self.send_response(text if isinstance(text, int) else 200)
