@@ -22,6 +22,7 @@ from culprit_mcp.running.stops import Mismatch, NeedsAnswer, Outage
 from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.judge import Judge
+from culprit_mcp.search.space import Part
 from culprit_mcp.search.statistics import share, wilson
 from culprit_mcp.search.task_judge import TaskJudge
 
@@ -97,9 +98,13 @@ def _add_culprit(result: SearchResult, workbench: Workbench, attempt: Attempt, n
     result.later_edits = [_change(workbench, later) for later in space.rewriters(node)[:10]]
     result.culprit_is_a_test = bool(found.hunks) and all(map(space.is_in_a_test, found.hunks))
     result.proven, result.proof = bool(found.cure), messages.proof(result, workbench, found)
-    result.revert_conflicts = found.undo == "conflicts"
     # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
     result.only_hunks_undo = found.undo == "passes_without_hunks" or bool(state.after) or change.uncommitted
+    result.revert_conflicts = found.undo == "conflicts"
+    # The proof may have taken it out word by word, which a revert does not.
+    if found.cure and (result.only_hunks_undo or not space.reverts_by_lines([Part(node), *found.other_parts])):
+        result.revert_conflicts = not space.reverts_by_lines([*found.hunks, *found.other_parts])
+        result.only_hunks_undo |= not result.revert_conflicts
     request, tasks, evidence = workbench.request, workbench.check.tasks, attempt.driver.evidence
     before, after = (means(evidence, end, tasks) for end in (workbench.old, workbench.today))
     result.gain = intended_gain(change.purpose or "", before, after, request.metric, request.tolerance)

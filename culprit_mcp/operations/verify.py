@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio
 
+from culprit_mcp.operations.disclosure import announce, settings_notes
 from culprit_mcp.operations.searches import search_with_culprit
 from culprit_mcp.operations.trial import Trial, Tried
 from culprit_mcp.operations.workbench import Workbench, open_workbench
@@ -46,6 +47,7 @@ def verify_fix(workspace: Workspace, search: str | None, options: dict[str, Any]
 
 
 def keep_verdict(workspace: Workspace, verdict: Verification) -> None:
+    verdict.notes[:0] = settings_notes(workspace.ledger.plan(verdict.search), workspace.root)
     workspace.ledger.note(verdict.search, "verification", {"time": time.time(), "result": verdict.model_dump()})
 
 
@@ -56,6 +58,7 @@ async def open_verifier(
     if replay:
         yield Verifier(Trial(workbench, result, control, None))
     else:
+        announce(settings_notes(workbench.plan, workbench.workspace.root), control)
         async with workbench.runner() as runner:
             yield Verifier(Trial(workbench, result, control, runner))
 

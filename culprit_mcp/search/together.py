@@ -24,7 +24,9 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     place = None if view.named(undoing.today, everything) else first_failing
     if not (yield from undoing.passes_without(everything, place)) and not undoing.showed_the_failure(everything, place):
         # One of them may finish what a change that is no suspect began.
-        everything = [Part(node) for node in range(found.suspects[0], found.suspects[-1] + 1) if view.prior[node] > 0]
+        everything = [
+            Part(node) for node in range(found.suspects[0], found.suspects[-1] + 1) if view.clues.weights[node]
+        ]
         place = None if view.named(undoing.today, everything) else first_failing
     later: list[Part] = []
     if not (yield from undoing.passes_without(everything, place)):  # There may be another culprit after them.

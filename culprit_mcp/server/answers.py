@@ -9,7 +9,7 @@ from culprit_mcp.reports.calls import command_line, tool_call
 from culprit_mcp.reports.card import revert_card, search_card, verification_card
 from culprit_mcp.results import Change, RevertResult, SearchResult, Verification
 from culprit_mcp.server.wording import for_tools
-from culprit_mcp.text import clipped, fenced
+from culprit_mcp.text import clipped, fenced, inline_code
 from shadow.known_secrets import hidden
 
 MAX_BYTES = 15_000
@@ -79,6 +79,8 @@ def verification_answer(verdict: Verification) -> str:
         ),
         "unverified": f'correct the repair, then verify_fix(search="{verdict.search}").',
     }
+    if verdict.next_check:
+        steps["verified_fix"] = f"run {inline_code(verdict.next_check)} yourself."
     is_applied = verdict.status == "verified_revert" and not verdict.patch_file
     return answer(
         verification_card(verdict, fenced), "none; the revert is in place." if is_applied else steps[verdict.status]

@@ -88,7 +88,7 @@ def test_what_the_settings_run_is_shown_first_and_cannot_be_disguised(p):
     p.write("data/file", "")
     p.write(".env", "A_TOKEN=echo second-line\n")
     p.edit(BUG)
-    for arguments in (["bisect", CHECK, "--max-runs", 1], ["resume"]):
+    for arguments in (["bisect", CHECK, "--max-runs", 1], ["resume"], ["verify-fix"], ["fix", "--agent", "true"]):
         done = run_cli(arguments, p.root, p.env)
         for text in (done.stderr.splitlines()[0], done.stdout):
             assert f"culprit-mcp.toml runs this as the set-up: `{json.dumps(setup)}`" in text
