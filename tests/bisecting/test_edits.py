@@ -70,7 +70,8 @@ def test_messy_histories(p, name, silent):
     special, culprit = HISTORIES[name]
     p.start(silently(p) if silent else None)
     p.play(special, until=12)
-    assert p.blames(culprit)["others"] == []
+    others = [9] if name == "rewritten while still broken" else []  # Its `+ 1` is a fault too.
+    assert [other["edit"] for other in p.blames(culprit)["others"]] == others
 
 
 def test_a_bug_in_the_edit_that_ends_a_broken_stretch(p):
