@@ -1,6 +1,7 @@
 """Starts git: bytes in, bytes out, and nothing inherited that could redirect it."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Collection, Mapping
 
@@ -86,8 +87,7 @@ class PrivateGit(Git):
     def create(self, object_format: str) -> None:
         """Lay the directory out, or put its fixed files right again. The attributes come last and mark it as whole."""
         lay_out_repository(self.git_dir, object_format, "ref: refs/heads/unused", _CONFIG)
-        with open(f"{self.git_dir}/info/attributes", "w") as attributes:
-            attributes.write(_BYTE_FOR_BYTE)
+        _replace(f"{self.git_dir}/info/attributes", _BYTE_FOR_BYTE)
 
     def is_created(self) -> bool:
         return os.path.exists(f"{self.git_dir}/info/attributes")
@@ -99,13 +99,21 @@ def lay_out_repository(git_dir: str, object_format: str, head: str, config: str 
         os.makedirs(f"{git_dir}/{folder}", exist_ok=True)
     version = "0" if object_format == "sha1" else f"1\n[extensions]\n\tobjectformat = {object_format}"
     for name, text in (("HEAD", f"{head}\n"), ("config", f"[core]\n\trepositoryformatversion = {version}\n{config}")):
-        with open(f"{git_dir}/{name}", "w") as file:
-            file.write(text)
+        _replace(f"{git_dir}/{name}", text)
+
+
+def _replace(path: str, text: str) -> None:
+    """A full disk must not leave the file empty."""
+    with open(f"{path}.lock", "w") as file:
+        file.write(text)
+    os.replace(file.name, path)
 
 
 def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> tuple[bytes, bytes]:
     """Wait for git, and return its output and its warnings."""
     output, warnings = process.communicate(stdin)
+    if process.returncode == -signal.SIGXFSZ:
+        raise GitError("git reached the file size limit")
     if process.returncode:
         raise GitError(" ".join(warnings.decode(errors="replace").split()) or f"git exited with {process.returncode}")
     return output, warnings

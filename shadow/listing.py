@@ -11,6 +11,7 @@ from shadow.git import Git, finish, split
 DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".venv", ".tox", ".nox", ".pnpm-store")
 CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 UNTRACKED, OUTSIDE_SPARSE_CONE = b"? ", b"S "
+TOO_DEEP = "too deep"
 
 
 class Listing:
@@ -18,7 +19,7 @@ class Listing:
 
     def __init__(self, root: str, prefix: bytes = b"", generated: Iterable[bytes] = ()) -> None:
         self.prefix = prefix
-        self.unreadable: list[bytes] = []
+        self.unopened: dict[bytes, str] = {}  # Folders that git could not look into, with the reason.
         git = Git(os.path.join(root, os.fsdecode(prefix)))
         options = ["ls-files", "-z", "--others", "--exclude-standard"]
         options += [f"--exclude={name}/" for name in DEPENDENCY_FOLDERS + CACHE_FOLDERS]
@@ -38,9 +39,10 @@ class Listing:
                 "or raise max_files in culprit-mcp.toml."
             )
         warnings = finish(self._files)[1]
-        if warnings:
-            folders = re.findall(rb"could not open directory '(.*)':", warnings)
-            self.unreadable = [self.prefix + folder for folder in folders]
+        if warnings:  # Git cuts one off when it is about as long as a path may be.
+            for folder, why in re.findall(rb"(?m)could not open directory '(.*?)(?:': ([^'\n]*))?$", warnings):
+                is_too_deep = not why or b"too long" in why
+                self.unopened[self.prefix + folder] = TOO_DEEP if is_too_deep else "unreadable"
         if not self.prefix:
             return output
         return b"".join(entry[:2] + self.prefix + entry[2:] + b"\0" for entry in split(output))

@@ -71,6 +71,15 @@ class Recorder:
 
         return with_recovery(self.store, write)
 
+    def record_revert(self, tree: str, files: list[str], by: str) -> None:
+        """The caller holds the lock, and the latest snapshot is the one that the revert started from."""
+        timeline = self.store.timeline
+        event = Event("start", self.latest_session(), self.store.project.root, tool="revert")
+        with timeline.database:
+            edit = self.store.adopt(tree, files, event.session)
+            self._touch_session(event, edit.number - 1)
+            timeline.amend(self._attributed(edit, event) if by == AGENT else edit._replace(tool=event.tool))
+
     def join_turn(self, turn: Turn) -> None:
         """Take up a turn that began in another work tree."""
         timeline = self.store.timeline
@@ -92,6 +101,7 @@ class Recorder:
             return []
         paths = self._own_paths(event)
         with PositionQuery(self.store.project.root) as query, self.store.scanning(self.settings) as scan:
+            paths = list(map(scan.spelling.of_text, paths))
             movement = self._movement(query)
             added = []
             for group in self._groups(scan, paths if event.kind == "after" else [], last):

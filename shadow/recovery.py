@@ -22,9 +22,7 @@ def with_recovery(store: Store, write: Callable[[], T]) -> T:
         # A file that vanishes while git reads it needs only another try.
         for remedy in (None, None, _forget_index, mend):
             try:
-                if store.git.is_created() and _timeline_is_lost(store):
-                    _rebuild_timeline(store)
-                return write()
+                return _attempt(store, write)
             except GitError:
                 if remedy:
                     remedy(store)
@@ -32,7 +30,25 @@ def with_recovery(store: Store, write: Callable[[], T]) -> T:
                 if not is_damage(error):
                     raise
                 _rebuild_timeline(store)
+        return _attempt(store, write)
+
+
+def _attempt(store: Store, write: Callable[[], T]) -> T:
+    try:
+        if store.git.is_created() and _timeline_is_lost(store):
+            _rebuild_timeline(store)
+        if os.path.exists(store.journal_folder):  # Half a revert must not be recorded as somebody's edit.
+            from shadow.reverts import finish_interrupted
+
+            finish_interrupted(store)
         return write()
+    except (GitError, OSError, sqlite3.Error, RecursionError) as error:
+        from shadow.trouble import limit_reached
+
+        if not (cause := limit_reached(error, store.folder)):
+            raise
+        store.clear_debris()  # Half-written objects would keep the disk full.
+        raise cause from error  # It is no damage, so no remedy is tried.
 
 
 def is_damage(error: sqlite3.DatabaseError) -> bool:

@@ -4,23 +4,27 @@ Git does the two walks over the whole tree. Python looks only at the paths that 
 so the cost in Python follows the size of the change.
 """
 
+import errno
 import os
 import stat
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from shadow.errors import GitError
 from shadow.git import Git, PrivateGit, finish, split
-from shadow.listing import DEPENDENCY_FOLDERS, OUTSIDE_SPARSE_CONE, UNTRACKED, Listing, unignored
+from shadow.listing import DEPENDENCY_FOLDERS, OUTSIDE_SPARSE_CONE, TOO_DEEP, UNTRACKED, Listing, unignored
 from shadow.project import is_linked_worktree
-from shadow.secret_files import is_secret_file
+from shadow.secret_files import holds_a_secret, is_secret_file
 from shadow.settings import RecorderSettings
+from shadow.spelling import Spelling, folded
 
 DEPENDENCIES, NESTED, ABSENT = "dependencies", "nested", "absent"
 _GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history", b"/CMakeCache.txt")
 _DEPENDENCY_ENDINGS = tuple(f"/{name}/".encode() for name in DEPENDENCY_FOLDERS)
 _TAGS = (b"H ", UNTRACKED, OUTSIDE_SPARSE_CONE, b"M ")
 _RECENT_NS = 2_000_000_000
+_MAX_DEPTH = 200  # Folders. Much deeper, and neither Python nor git can walk a copy of the tree.
 
 
 class Memory(NamedTuple):
@@ -34,12 +38,24 @@ class Memory(NamedTuple):
 
     @property
     def left_out(self) -> dict[bytes, str]:
+        """What is on disk and in no snapshot, and can be copied for a run."""
+        return {path: why for path, why in self.omitted.items() if why != TOO_DEEP}
+
+    @property
+    def omitted(self) -> dict[bytes, str]:
         return {path: why for path, why in self.passed_over.items() if why not in (NESTED, ABSENT)}
 
 
 class Scan:
-    def __init__(self, git: PrivateGit, settings: RecorderSettings, memory: Memory, entries: bytes | None) -> None:
-        """`entries` is the last scan's listing, or None when the index cannot be trusted to match it."""
+    def __init__(
+        self,
+        git: PrivateGit,
+        settings: RecorderSettings,
+        memory: Memory,
+        entries: bytes | None,
+        forgotten: Collection[str],
+    ) -> None:
+        """`entries` is the last scan's listing, or None when every file must be looked at again."""
         self.store: set[bytes] = set()  # To be hashed.
         self.rehash: set[bytes] = set()  # Of those, the ones that git would wrongly think unchanged.
         self.drop: set[bytes] = set()
@@ -48,10 +64,13 @@ class Scan:
         self.size = 0
         self.follows_last = entries is not None  # The index held exactly the latest snapshot.
         self._root, self._settings, self._before = os.fsencode(git.folder), settings, memory
+        self.spelling = Spelling(git.folder)
+        self._forgotten = tuple(self.spelling.of(os.fsencode(path)) + b"/" for path in forgotten)
         self._recent: dict[bytes, int] = {}
+        self._by_folded_name: dict[bytes, bytes] | None = None
         self._entry_set: set[bytes] | None = None
         self._gone_entries: set[bytes] = set()
-        self._hidden_before = {*memory.ignored, *memory.left_out}
+        self._hidden_before = {*memory.ignored, *memory.omitted}
         self._real_folders = {b"": True}
         self._started = time.time_ns()
         self._generated = [path for path, why in memory.passed_over.items() if why == DEPENDENCIES]
@@ -77,12 +96,14 @@ class Scan:
         if folders:
             left_out = set(self._generated) & set(folders) if unchanged else unignored(os.fsdecode(self._root), folders)
             self.passed_over |= dict.fromkeys(left_out, DEPENDENCIES)
-        self.passed_over |= {path: "unreadable" for listing in self._listings for path in listing.unreadable}
+        self.passed_over |= {path: why for listing in self._listings for path, why in listing.unopened.items()}
         return Memory(self.passed_over, ignored, self._recent)
 
     def _compare(self, git: PrivateGit, old_entries: bytes | None) -> None:
         modified = git.start("diff-files", "-z", "--name-only")
-        self.entries = self._listings[0].entries(self._settings.max_files)
+        respelled = self.spelling.of_entries(old_entries or b"")  # This reads the folders while git does.
+        listed = self._listings[0].entries(self._settings.max_files)
+        self.entries = respelled if listed == old_entries else self.spelling.of_entries(listed)
         for path, why in sorted(self._before.passed_over.items()):
             if why == NESTED and self._tag(path):
                 self._enter(path.rstrip(b"/"))
@@ -131,6 +152,8 @@ class Scan:
             tag = None
         if isinstance(status, str):
             why: str | None = status
+        elif not tag and self._was_respelled(path, status):
+            why = ABSENT
         elif stat.S_ISDIR(status.st_mode):
             why = self._enter(path.rstrip(b"/")) if tag else ABSENT
         else:
@@ -147,6 +170,8 @@ class Scan:
             self.passed_over[path] = why
 
     def _objection(self, path: bytes, tag: bytes | None, status: os.stat_result) -> str | None:
+        if (path + b"/").startswith(self._forgotten):
+            return "forgotten"
         if stat.S_ISLNK(status.st_mode):
             return None
         if not stat.S_ISREG(status.st_mode):
@@ -155,7 +180,22 @@ class Scan:
             return "secret"
         if status.st_size > self._settings.max_file_size:
             return "too large"
-        return None if os.access(self._root + b"/" + path, os.R_OK) else "unreadable"
+        if not os.access(file := self._root + b"/" + path, os.R_OK):
+            return "unreadable"
+        try:
+            return "secret" if tag == UNTRACKED and holds_a_secret(file) else None
+        except OSError:  # It has just gone, which git will find too.
+            return None
+
+    def _was_respelled(self, path: bytes, status: os.stat_result) -> bool:
+        """Whether `path`, which is no longer listed, opens a file only because it is like that file's new name."""
+        if self.spelling.of(path) != path:
+            return True
+        if self._by_folded_name is None:
+            self._by_folded_name = {folded(entry[2:]): entry[2:] for entry in self._listed()}
+        twin = self._by_folded_name.get(folded(path))
+        other = self._lstat(twin) if twin else None
+        return isinstance(other, os.stat_result) and os.path.samestat(status, other)
 
     def _enter(self, folder: bytes) -> str:
         """List a nested repository's files as our own, and say what kind of folder this is."""
@@ -171,8 +211,8 @@ class Scan:
         if is_linked_worktree(git_dir):
             return "another work tree"
         self._listings.append(Listing(os.fsdecode(self._root), folder + b"/", self._generated))
-        self.entries += self._listings[-1].entries(self._settings.max_files)
-        self._entry_set = None
+        self.entries += self.spelling.of_entries(self._listings[-1].entries(self._settings.max_files))
+        self._entry_set = self._by_folded_name = None
         return NESTED
 
     def _listed(self) -> set[bytes]:
@@ -186,6 +226,8 @@ class Scan:
         return next((tag for tag in _TAGS if tag + path in listed), None)
 
     def _lstat(self, path: bytes) -> os.stat_result | str:
+        if path.count(b"/") > _MAX_DEPTH:
+            return TOO_DEEP
         try:
             if self._is_real_folder(path.rpartition(b"/")[0]):
                 return os.lstat(self._root + b"/" + path)
@@ -193,6 +235,10 @@ class Scan:
             return "unreadable"
         except (FileNotFoundError, NotADirectoryError):
             pass
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            return TOO_DEEP
         return ABSENT
 
     def _is_real_folder(self, folder: bytes) -> bool:

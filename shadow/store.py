@@ -8,14 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shadow.errors import GitError, UserError
+from shadow.forgotten import forgotten_paths
 from shadow.git import PrivateGit, finish, join, split
 from shadow.position import Movement
 from shadow.project import Project, is_too_broad
 from shadow.scan import Memory, Scan
+from shadow.secret_files import RULES_VERSION
 from shadow.settings import RecorderSettings
 from shadow.timeline import Snapshot, Timeline
 
 REFS = "refs/culprit/edits/"
+_ChangedPaths = tuple[list[str], list[str], list[str]]  # Edited, revealed and hidden.
 
 
 class Store:
@@ -26,6 +29,8 @@ class Store:
         self.folder = project.state_dir
         self.git = PrivateGit(f"{self.folder}/git", project.root)
         self.timeline_path = f"{self.folder}/timeline.db"
+        # Each exists only while that work is under way, or was interrupted.
+        self.journal_folder, self.forgetting_path = f"{self.folder}/revert", f"{self.folder}/forgetting"
         self._timeline: Timeline | None = None
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
 
@@ -68,9 +73,15 @@ class Store:
             {os.fsencode(path): changed for path, changed in recent.items()},
         )
 
+    def _save_memory(self, memory: Memory) -> None:
+        passed_over, recent = (
+            {os.fsdecode(path): value for path, value in table.items()} for table in (memory.passed_over, memory.recent)
+        )
+        self.timeline.set("scan", [passed_over, list(map(os.fsdecode, memory.ignored)), recent])
+
     def left_out(self) -> dict[str, str]:
         """The paths that the latest snapshot omits although they are not ignored, with the reason."""
-        return {os.fsdecode(path): why for path, why in self.memory().left_out.items()}
+        return {os.fsdecode(path): why for path, why in self.memory().omitted.items()}
 
     @contextmanager
     def scanning(self, settings: RecorderSettings) -> Iterator[Scan]:
@@ -85,18 +96,18 @@ class Store:
             entries = file.read()
             os.replace(listing, listing + ".open")
         if entries is None:
-            self._clear_debris()
+            self.clear_debris()
+        if has_new_rules := self.timeline.get("secret_rules") != RULES_VERSION:
+            entries = None
         if not self.git.is_created():
             self.git.create(self.project.object_format)
-        scan = Scan(self.git, settings, memory, entries)
+        scan = Scan(self.git, settings, memory, entries, forgotten_paths(self.folder))
         with self.timeline.database:
             yield scan
             if (learned := scan.remember()) != memory:
-                passed_over, recent = (
-                    {os.fsdecode(path): value for path, value in table.items()}
-                    for table in (learned.passed_over, learned.recent)
-                )
-                self.timeline.set("scan", [passed_over, list(map(os.fsdecode, learned.ignored)), recent])
+                self._save_memory(learned)
+            if has_new_rules:
+                self.timeline.set("secret_rules", RULES_VERSION)
         if scan.entries != entries:
             with open(listing + ".open", "wb") as file:
                 file.write(scan.entries)
@@ -120,11 +131,24 @@ class Store:
         tree, last = self._stage(scan, paths), self.timeline.latest()
         if last and last.tree == tree:
             return None
+        changed = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
+        return self._append(tree, last, changed, session, movement)
+
+    def adopt(self, tree: str, files: list[str], session: str) -> Snapshot:
+        """Add `tree`, which we wrote to the disk ourselves. What others changed meanwhile is left to the next scan."""
+        last, memory, written = self.timeline.latest(), self.memory(), set(map(os.fsencode, files))
+        self.git("read-tree", "--reset", tree)
+        passed_over = {path: why for path, why in memory.passed_over.items() if path not in written}
+        self._save_memory(memory._replace(passed_over=passed_over))
+        return self._append(tree, last, (files, [], []), session, Movement(last.head if last else None))
+
+    def _append(
+        self, tree: str, last: Snapshot | None, changed: _ChangedPaths, session: str, movement: Movement
+    ) -> Snapshot:
         ref = REFS + _ref_name(session)
-        files, revealed, hidden = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
         before = last and self._on_chain(ref, last)
         number = last.number + 1 if last else self.timeline.get("next_number", 0)
-        snapshot = Snapshot(number, "", tree, before, session, time.time(), files, revealed, hidden)
+        snapshot = Snapshot(number, "", tree, before, session, time.time(), *changed)
         snapshot = snapshot._replace(during=self.project.operation_under_way(), **movement._asdict())
         # The message is enough to rebuild a lost timeline, but for the prompts and tools.
         message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
@@ -151,9 +175,7 @@ class Store:
         parents = ("-p", tip) if tip else ()
         return self.git.line("commit-tree", last.tree, *parents, "-m", f"The tree after edit {last.number}")
 
-    def _changed_paths(
-        self, scan: Scan, paths: set[bytes], old: str, new: str
-    ) -> tuple[list[str], list[str], list[str]]:
+    def _changed_paths(self, scan: Scan, paths: set[bytes], old: str, new: str) -> _ChangedPaths:
         if scan.follows_last and len(paths) == len(scan.store) == 1 and not scan.drop:
             fields = [b"A", *paths]  # The usual edit. A file that was recorded already cannot have been hidden.
         else:
@@ -168,7 +190,7 @@ class Store:
                 (hidden if status == b"D" and path in scan.still_on_disk else files).append(os.fsdecode(path))
         return files, revealed, hidden
 
-    def _clear_debris(self) -> None:
+    def clear_debris(self) -> None:
         for folder, _, names in os.walk(self.git.git_dir):
             for name in names:
                 if name.endswith(".lock") or name.startswith(("tmp_pack_", "tmp_obj_", "tmp_idx_")):

@@ -22,6 +22,8 @@ def store_size(store: Store) -> int:
 def collect(store: Store, keep: int) -> list[str]:
     """Drop all but the `keep` latest sessions, and name them. Raises BlockingIOError while a search runs."""
     with store.objects_in_use(exclusively=True), store.locked():
+        if os.path.exists(store.journal_folder) or os.path.exists(store.forgetting_path):
+            raise BlockingIOError  # That work needs objects to which no ref leads yet.
         timeline, last = store.timeline, store.timeline.latest()
         if not last:
             return []

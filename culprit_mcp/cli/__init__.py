@@ -1,14 +1,13 @@
 """The `culprit-mcp` command. Each command imports what it needs as it runs, so that the quick ones stay quick."""
 
-import io
 import json
-import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from culprit_mcp.cli import hosts, repair, search, timeline
+from culprit_mcp.cli.streams import protect_streams
 from culprit_mcp.text import one_line
 from shadow.errors import UserError
 
@@ -50,6 +49,7 @@ for _command in (
         repair.verify_fix,
         repair.fix,
         repair.report,
+        timeline.forget,
         timeline.gc,
     ),
 ):
@@ -57,21 +57,30 @@ for _command in (
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    output = protect_streams()
     try:
-        sys.exit(app(standalone_mode=False))
+        code = app(standalone_mode=False)
     except UserError as error:
         _refuse(str(error))
     except typer.TyperException as error:
         _refuse(f"{error.format_message().rstrip('.')}; see `culprit-mcp --help`.")
     except (typer.Abort, KeyboardInterrupt):
         sys.exit(130)
-    except BrokenPipeError:  # As in `culprit-mcp log | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        from shadow.trouble import as_user_error
+
+        if not (sentence := as_user_error(error)):
+            raise
+        _refuse(str(sentence))
+    sys.stdout.flush()
+    if isinstance(output.failure, BrokenPipeError):  # As in `culprit-mcp log | head`, so the exit code stands.
+        print("The output was cut short, because its reader has left.", file=sys.stderr)
+    elif output.failure:
+        _refuse(f"The result cannot be written ({output.failure.strerror}); send standard output elsewhere.")
+    sys.exit(code)
 
 
-def _refuse(message: str) -> None:
+def _refuse(message: str) -> NoReturn:
     message = one_line(message, 2000)
     print(message, file=sys.stderr)
     if "--json" in sys.argv:

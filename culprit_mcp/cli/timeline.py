@@ -1,4 +1,4 @@
-"""record, log, show and gc."""
+"""record, log, show, forget and gc."""
 
 import sys
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from culprit_mcp.cli.terminal import Json, emit, workspace_here
-from culprit_mcp.text import listed
+from culprit_mcp.text import listed, one_line
 
 Session = Annotated[str | None, typer.Option(help="A session's id.")]
 Edit = Annotated[str, typer.Argument(help="An edit's number, or a commit.")]
@@ -48,6 +48,17 @@ def show(edit: Edit, as_json: Json = False) -> None:
     emit(change, change_card(change, limit=sys.maxsize), as_json)
 
 
+def forget(
+    path: Annotated[str, typer.Argument(help="A file or a folder. It stays on disk.")], as_json: Json = False
+) -> None:
+    """Remove a file's content from the whole store, and record it no more."""
+    from culprit_mcp.operations.forget import forget
+
+    with workspace_here() as workspace:
+        result = forget(workspace, path)
+    emit(result, result.message, as_json)
+
+
 def gc(
     keep: Annotated[int | None, typer.Option(min=0, help="How many sessions to keep. By default 10.")] = None,
     as_json: Json = False,
@@ -61,4 +72,5 @@ def gc(
 
 
 def _left_out(paths: dict[str, str]) -> list[str]:
-    return [f"Note: left out of snapshots: {listed([f'{path} ({why})' for path, why in paths.items()])}"] * bool(paths)
+    items = [f"{one_line(path, 80)} ({why})" for path, why in paths.items()]
+    return [f"Note: left out of snapshots: {listed(items)}"] if items else []

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from culprit_mcp.histories.raw_objects import read_objects
 from shadow.git import PrivateGit, join, split
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -48,6 +49,9 @@ class Objects:
 
     def read(self, oid: str) -> bytes:
         return self.git("cat-file", "blob", oid)
+
+    def read_many(self, oids: Iterable[str]) -> dict[str, bytes]:
+        return read_objects(self.git, oids)
 
     def write(self, content: bytes) -> str:
         return self.git.line("hash-object", "-w", "--stdin", stdin=content)
@@ -100,14 +104,14 @@ class Objects:
 
     def changes(self, old: str, new: str, *, renames: bool = True) -> list[FileChange]:
         fields = split(self.git("diff-tree", "-r", "-z", "--raw", *(["-M"] if renames else []), old, new))
-        return _parse_raw(fields)[0]
+        return parse_raw(fields)[0]
 
     def changes_of_many(self, pairs: list[tuple[str, str]]) -> list[list[FileChange]]:
         """For each pair of commits (old, new), from one git process. Renames are not detected."""
         if not pairs:
             return []
         asked = "".join(f"{new} {old}\n" for old, new in pairs).encode()
-        return _parse_raw(split(self.git("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", stdin=asked)))[1:]
+        return parse_raw(split(self.git("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", stdin=asked)))[1:]
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
@@ -135,7 +139,7 @@ def is_within(path: str, roots: set[str]) -> bool:
     return bool(path) or "." in roots
 
 
-def _parse_raw(fields: list[bytes]) -> list[list[FileChange]]:
+def parse_raw(fields: list[bytes]) -> list[list[FileChange]]:
     """A field that is no part of a record is a commit's id, and starts a new list."""
     found: list[list[FileChange]] = [[]]
     stream = iter(fields)

@@ -19,9 +19,11 @@ from shadow.errors import UserError
 from shadow.gaps import read_gaps
 from shadow.hook import OFF_SWITCH
 from shadow.project import Project
+from shadow.recorder import Recorder
 from shadow.settings import recorder_settings
 from shadow.store import Store
 from shadow.timeline import AGENT, Timeline
+from shadow.trouble import limit_reached
 from shadow.upkeep import store_size
 
 
@@ -83,13 +85,17 @@ def _examine_store(project: Project, diagnosis: Diagnosis) -> dict[str | None, f
     with closing(Store(project)) as store:
         diagnosis.store_bytes = store_size(store)
         try:
+            if os.path.exists(store.journal_folder):  # Like any command, it finishes an interrupted revert.
+                Recorder(store).snapshot()
             last_events = _last_events(store.timeline)
             last_success = max((session.seen for session in store.timeline.sessions()), default=0)
             diagnosis.left_out = store.left_out()
             if last := store.timeline.latest():
                 diagnosis.last_snapshot = LastSnapshot(number=last.number, time=last.time)
             is_sound = not last or store.is_intact()
-        except sqlite3.DatabaseError:
+        except sqlite3.DatabaseError as error:
+            if limit := limit_reached(error, store.folder):
+                raise limit from error
             is_sound = False
     if not is_sound:
         diagnosis.problems.append("The store is damaged. Run `culprit-mcp gc`, which mends it.")

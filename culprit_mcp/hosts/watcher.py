@@ -17,6 +17,7 @@ from shadow.recorder import Recorder
 from shadow.recovery import with_recovery
 from shadow.store import Store
 from shadow.timeline import Snapshot
+from shadow.trouble import limit_reached
 
 WATCH_HOST = "watch"
 _NEW_SESSION_AFTER = 4 * 3600  # Seconds without activity. Only whole sessions can be dropped by gc.
@@ -64,8 +65,9 @@ def watch(project: Project, debounce: float, rescan: float, say: Callable[[str],
                     changes.seen.set()  # A new folder may have changed before its watch began.
             except sqlite3.Error:  # The snapshot has reported it, and the present watches will do.
                 pass
-            except OSError as error:
-                say(f"The files cannot all be watched ({error}), so they are compared every {_POLL_SECONDS} s.")
+            except (OSError, RecursionError) as error:
+                why = (error.strerror or error) if isinstance(error, OSError) else "a folder is too deep"
+                say(f"The files cannot all be watched ({why}), so they are compared every {_POLL_SECONDS} s.")
                 changes.close()  # The user's editor draws on the same limit.
                 polling = True
             if not announced:
@@ -89,8 +91,9 @@ def _record_or_log(project: Project, say: Callable[[str], None]) -> list[Snapsho
     try:
         return record_changes(project)
     except (UserError, GitError, OSError, sqlite3.Error) as error:
-        say(f"A snapshot failed, and the next change will try again: {error}")
-        log_gap(project.state_dir, f"the watcher could not take a snapshot: {error}")
+        cause = limit_reached(error, project.state_dir) or error
+        say(f"A snapshot failed, and the next change will try again: {cause}")
+        log_gap(project.state_dir, f"the watcher could not take a snapshot: {cause}")
         return []
 
 

@@ -1,5 +1,6 @@
 """Finds the change that a user names: an edit's number, a commit, or the uncommitted work."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,8 @@ from culprit_mcp.histories.objects import Objects
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.results import Change
 from shadow.errors import UserError
+from shadow.spelling import folded
+from shadow.timeline import Snapshot
 
 _SHORTEST_COMMIT = 7  # Fewer digits are an edit's number.
 
@@ -20,6 +23,7 @@ def open_change(workspace: Workspace, reference: str | int) -> Iterator[tuple[Ch
     if number.removeprefix("-").isdecimal() and len(number) < _SHORTEST_COMMIT:
         timeline = workspace.store.timeline
         edit, latest = find_edit(timeline, int(number)), timeline.latest()
+        edit = _with_respellings(edit)
         with workspace.objects() as objects:
             yield describe_edit(edit, latest.number if latest else 0), edit_node(edit), objects
         return
@@ -41,3 +45,10 @@ def open_change(workspace: Workspace, reference: str | int) -> Iterator[tuple[Ch
                 f"{reference!r} is neither an edit's number nor a commit; `culprit-mcp log` lists the edits."
             ) from None
         yield repository.describe(commit), repository.node(commit), objects
+
+
+def _with_respellings(edit: Snapshot) -> Snapshot:
+    """Format 1 took a rename that changed only case for a new file and a hidden one, and its revert for a deletion."""
+    names = {folded(os.fsencode(path)) for path in edit.files}
+    renamed = {path for path in edit.hidden if folded(os.fsencode(path)) in names}
+    return edit._replace(files=[*edit.files, *sorted(renamed)], hidden=[p for p in edit.hidden if p not in renamed])

@@ -1,8 +1,8 @@
 """Undoes one edit or commit, and nothing else."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from culprit_mcp.histories.history import Node, tree_after, tree_before
 from culprit_mcp.histories.hunks import hunks_of, reversal, with_pieces
@@ -10,12 +10,14 @@ from culprit_mcp.histories.objects import FileChange, Objects
 from culprit_mcp.histories.undo import Conflict, undo
 from culprit_mcp.operations.references import open_change
 from culprit_mcp.operations.workspace import Control, Workspace
-from culprit_mcp.repair.apply import apply, obstacles
+from culprit_mcp.repair.apply import Transaction
+from culprit_mcp.repair.obstacles import obstacles
 from culprit_mcp.results import MAX_DIFF, Change, ConflictText, RevertResult, SearchResult
-from culprit_mcp.text import listed
-from shadow.errors import UserError
-from shadow.recorder import Recorder
-from shadow.timeline import AGENT, OUTSIDE
+from culprit_mcp.text import listed, one_line
+from shadow.errors import GitError, UserError
+from shadow.journal import Outcome
+from shadow.timeline import AGENT, OUTSIDE, Snapshot
+from shadow.trouble import is_out_of_space
 
 _SEARCHES_CONSULTED = 20
 
@@ -41,11 +43,11 @@ def revert(
         what = f"the responsible hunks of {change.name}" if hunks_only else change.name
         # The lock keeps hooks from recording half of the revert as somebody else's edit.
         with workspace.store.locked():
-            today, root = workspace.snapshot(), Path(workspace.root)
+            today = workspace.snapshot()
             undone = undo(objects, files, tree_after(node), today.tree)
             present = objects.entries(today.tree, undone.overlay)
             recorded = {path: entry for path, entry in present.items() if path in undone.overlay}
-            if conflicts := undone.conflicts or obstacles(objects, root, undone.overlay, recorded):
+            if conflicts := undone.conflicts or obstacles(workspace.project, undone.overlay, recorded):
                 return _conflict(result, conflicts)
             if not undone.overlay:
                 message = f"Nothing of {change.name} is left to revert."
@@ -56,13 +58,53 @@ def revert(
             if dry_run:
                 result.message = f"Reverting {what} would change {listed(result.files)}. Nothing was written."
                 return result
-            apply(objects, root, undone.overlay, recorded)
-            by = AGENT if workspace.for_agent else OUTSIDE
-            added = Recorder(workspace.store).record_by_hand(None, "revert", None, by=by)
-    result.edit = added[-1].number if added else None
-    result.message = f"Reverted {what} in {listed(result.files)}" + (f", as edit {result.edit}." if added else ".")
+            if control.cancelled.is_set():
+                raise UserError("The revert was stopped, so nothing was changed; run it again if you want it.")
+            outcome = _write(workspace, Transaction(workspace.store, objects, today, undone, recorded))
+            if not outcome.is_whole:
+                return _taken_back(workspace, result, outcome)
+            remarks = [*outcome.remarks(), *_record(workspace, today, result)]
+    as_edit = f", as edit {result.edit}" if result.edit else ""
+    result.message = " ".join([f"Reverted {what} in {listed(result.files)}{as_edit}.", *remarks])
     if search:
         _check_again(workspace, search, result, control, check_within)
+    return result
+
+
+def _write(workspace: Workspace, transaction: Transaction) -> Outcome:
+    try:
+        return transaction.write(AGENT if workspace.for_agent else OUTSIDE)
+    except (OSError, GitError) as error:
+        if not is_out_of_space(error, workspace.store.folder):
+            raise
+        workspace.store.clear_debris()
+        if workspace.has_unfinished_revert():
+            raise UserError("The disk is full; free some space, and the next command finishes the revert.") from None
+        raise UserError("The disk is full, so nothing was changed; free some space and try again.") from None
+
+
+def _record(workspace: Workspace, before: Snapshot, result: RevertResult) -> list[str]:
+    """The files are written, so a failure here is only a remark."""
+    try:
+        workspace.snapshot()
+        edit = workspace.store.timeline.snapshot(before.number + 1)
+    except (UserError, GitError, OSError, sqlite3.Error) as error:
+        return [f"The next snapshot will record it, since this one failed: {one_line(str(error))}"]
+    result.edit = edit.number if edit and edit.tool == "revert" else None
+    return []
+
+
+def _taken_back(workspace: Workspace, result: RevertResult, outcome: Outcome) -> RevertResult:
+    assert outcome.blocked
+    path, why = outcome.blocked
+    remarks = outcome.remarks()
+    if isinstance(why, OSError):
+        remedy = "free some disk space" if is_out_of_space(why, workspace.root) else "mend that"
+        effect = "the revert was taken back" if remarks else "nothing was changed"
+        sentence = f"{path} cannot be written ({why.strerror}), so {effect}; {remedy} and try again."
+        raise UserError(" ".join([sentence, *remarks]))
+    result = _conflict(result.model_copy(update={"files": [], "diff": ""}), [Conflict(path, why)])
+    result.message = " ".join([f"The revert was taken back because of {listed([path])}: {why}.", *remarks])
     return result
 
 
@@ -105,7 +147,9 @@ def _search_that_blamed(workspace: Workspace, change: Change) -> SearchResult | 
 
 
 def _blamed(search: SearchResult) -> list[Change]:
-    return [search.culprit, *search.others] if search.culprit else search.suspects * (search.status == "ambiguous")
+    if search.culprit:
+        return [search.culprit, *search.others]
+    return search.suspects if search.status == "ambiguous" else []
 
 
 def _check_again(
@@ -115,7 +159,7 @@ def _check_again(
 
     try:
         result.passes = passes_now(workspace, search, control, seconds)
-    except UserError:  # The revert is done, and must not be reported as failed.
+    except (UserError, GitError, OSError, sqlite3.Error):  # The revert is done, and must not be reported as failed.
         result.passes = None
     if not result.passes and search.culprit:
         result.remaining = [other for other in _blamed(search) if other.commit != result.reverted.commit]
@@ -124,5 +168,6 @@ def _check_again(
         False: "The check still fails.",
         None: "The check was not run to its end, so run it yourself.",
     }
-    also = f" The search also blamed {listed([other.name for other in result.remaining])}." * bool(result.remaining)
-    result.message += f" {said[result.passes]}{also}"
+    result.message += f" {said[result.passes]}"
+    if result.remaining:
+        result.message += f" The search also blamed {listed([other.name for other in result.remaining])}."

@@ -1,30 +1,31 @@
 """The project that an operation works on."""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from culprit_mcp.histories.objects import Objects
+from culprit_mcp.operations.leaving import operations
 from culprit_mcp.results import Progress, Question
 from culprit_mcp.running.ledger import Ledger
 from culprit_mcp.running.scratch import scratch_folder
 from shadow.environment import saved_environment
-from shadow.errors import GitError, UserError
+from shadow.errors import UserError
 from shadow.project import find_project
 from shadow.recorder import Recorder
 from shadow.store import Store
 from shadow.timeline import Snapshot
+from shadow.trouble import as_user_error
 
 
 @dataclass
 class Control:
     """How a long operation and whoever started it talk to each other."""
 
-    cancelled: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = field(default_factory=operations.new_cancellation)
     on_progress: Callable[[Progress], None] = lambda progress: None
     ask: Callable[[Question], str | None] = lambda question: None  # None when nobody can answer now.
 
@@ -52,6 +53,17 @@ class Workspace:
         latest = self.store.timeline.latest()
         assert latest
         return latest
+
+    def has_unfinished_revert(self) -> bool:
+        return os.path.exists(self.store.journal_folder)
+
+    def finish_interrupted_work(self) -> None:
+        if self.has_unfinished_revert():
+            self.snapshot()
+        if os.path.exists(self.store.forgetting_path):
+            from culprit_mcp.operations.forget import finish_forgetting  # It imports this module.
+
+            finish_forgetting(self)
 
     def path_from_root(self, path: str, *, option: str) -> str:
         """A path as the user typed it, here, as one from the project's root."""
@@ -83,18 +95,13 @@ class Workspace:
 @contextmanager
 def open_workspace(folder: str, *, for_agent: bool = False) -> Iterator[Workspace]:
     """Within it, the failures of git, SQLite and the disk become errors that name a remedy."""
+    state_dir = folder
     try:
-        workspace = Workspace(folder, for_agent=for_agent)
-        try:
+        with operations.one_more(), closing(Workspace(folder, for_agent=for_agent)) as workspace:
+            state_dir = workspace.store.folder
+            workspace.finish_interrupted_work()
             yield workspace
-        finally:
-            workspace.close()
-    except (GitError, sqlite3.DatabaseError) as error:
-        raise UserError(
-            f"The history cannot be read ({error}); if the store is damaged, `culprit-mcp gc` mends it."
-        ) from error
-    except OSError as error:
-        raise UserError(
-            f"{error.filename or 'A file'} cannot be used ({error.strerror or error}); "
-            "check its permissions and the free disk space."
-        ) from error
+    except Exception as error:
+        if sentence := as_user_error(error, state_dir):
+            raise sentence from error
+        raise

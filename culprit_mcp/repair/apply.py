@@ -1,91 +1,150 @@
-"""Writes an undo to the user's files: all of it or none of it, and never outside the work tree."""
+"""Prepares an undo so that writing it to the user's files takes only renames, and hands it to the journal."""
 
 import os
 import secrets
 import stat
-from contextlib import suppress
-from pathlib import Path
+from functools import cache
 
-from culprit_mcp.histories.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Objects, Overlay
-from culprit_mcp.histories.undo import Conflict
-from shadow.errors import UserError
-
-
-def obstacles(objects: Objects, root: Path, overlay: Overlay, recorded: dict[str, Entry]) -> list[Conflict]:
-    """What the snapshot does not show: files that are ignored or left out, and changes made since it was taken."""
-    deleted = {root / path for path, entry in overlay.items() if not entry}
-    on_disk = objects.from_disk(str(root), [path for path in overlay if path in recorded])
-    found = []
-    for path, entry in overlay.items():
-        file = root / path
-        folders = [root / folder for folder in Path(path).parents[:-1]]
-        replaced = not deleted.isdisjoint(folders)
-        if {"..", ".git"} & {part.lower() for part in Path(path).parts} or (entry and entry.mode == SUBMODULE):
-            reason = "it is git's own, not a file of the work tree"
-        elif any(folder not in deleted and _is_not_a_folder(folder) for folder in folders):
-            reason = "a link or a file stands where its folder was"
-        elif path in recorded:
-            reason = "" if on_disk.get(path) == recorded[path] else "it is being changed right now"
-        elif not replaced and os.path.lexists(file) and not _holds_only(file, deleted):
-            reason = "a file that is ignored or left out of snapshots is in its place"
-        else:
-            reason = ""
-        found += [Conflict(path, reason)] if reason else []
-    return found
+from culprit_mcp.histories.objects import Entry, Objects, is_within
+from culprit_mcp.histories.raw_objects import store_pack
+from culprit_mcp.histories.undo import Undone
+from culprit_mcp.repair.drafts import OwnerNotKept, flush, owner_within, write_draft
+from culprit_mcp.repair.obstacles import entry_of, folders_of, respelled_files
+from shadow.forgotten import forgotten_paths
+from shadow.journal import CHANGED_MEANWHILE, READY, STAGING, Folder, Journal, Outcome, Plan, Step, discard_journal
+from shadow.spelling import Spelling
+from shadow.store import Store
+from shadow.swapping import share_a_mount, version_of
+from shadow.timeline import Snapshot
 
 
-def apply(objects: Objects, root: Path, overlay: Overlay, recorded: dict[str, Entry]) -> None:
-    contents = {entry.oid: objects.read(entry.oid) for entry in (*overlay.values(), *recorded.values()) if entry}
-    modes = {path: stat.S_IMODE((root / path).lstat().st_mode) for path, entry in recorded.items() if entry.is_file}
-    done: list[str] = []
-    try:
-        for path in sorted(overlay, key=lambda path: overlay[path] is not None):  # Deletions make room first.
-            done.append(path)
-            _put(root, path, overlay[path], contents, modes.get(path))
-    except OSError as error:
-        for path in reversed(done):
-            with suppress(OSError):
-                _put(root, path, recorded.get(path), contents, modes.get(path))
-        raise UserError(
-            f"{done[-1]} cannot be written ({error.strerror}), so nothing was changed; mend that and try again."
-        ) from None
+class Transaction:
+    """One undo on its way to the disk. Its user holds the store's lock, and has found no obstacles."""
 
+    def __init__(
+        self, store: Store, objects: Objects, today: Snapshot, undone: Undone, recorded: dict[str, Entry]
+    ) -> None:
+        self._store, self._objects, self._today, self._recorded = store, objects, today, recorded
+        self._root, self._format, self._overlay = store.project.root, store.project.object_format, undone.overlay
+        self._paths = sorted(self._overlay, key=lambda path: (self._overlay[path] is not None, path))
+        self._spelling, self._respelled = Spelling(self._root), respelled_files(self._root, self._overlay)
+        self._renamed_from = undone.renamed_from | self._respelled
+        self._stage_name = f".culprit-revert-{secrets.token_hex(4)}"
+        self._is_folder = cache(self._is_real_folder)
+        self._stage_for = cache(self._find_stage)
 
-def _put(root: Path, path: str, entry: Entry | None, contents: dict[str, bytes], mode: int | None) -> None:
-    file = root / path
-    if not entry:
-        file.unlink(missing_ok=True)
-        with suppress(OSError):
-            for folder in Path(path).parents[:-1]:
-                if root / folder != Path.cwd():
-                    (root / folder).rmdir()
-        return
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".culprit-{secrets.token_hex(4)}")
-    try:
-        if entry.mode == LINK:
-            draft.symlink_to(os.fsdecode(contents[entry.oid]))
-        else:
-            executable = entry.mode == EXECUTABLE
-            draft.touch(0o777 if executable else 0o666, exist_ok=False)
-            if mode is not None:  # Git knows only the executable bit. The rest of the mode is the user's.
-                same = bool(mode & stat.S_IXUSR) == executable
-                mode = mode if same else mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
-                draft.chmod(mode | stat.S_IWUSR)
-            draft.write_bytes(contents[entry.oid])
-            if mode is not None:
-                draft.chmod(mode)
-        if not _is_not_a_folder(file):
-            for empty, _, _ in os.walk(file, topdown=False):
-                os.rmdir(empty)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    def write(self, by: str) -> Outcome:
+        """A whole revert leaves its journal behind, from which the next snapshot records it."""
+        plan = self._plan(by)
+        journal = Journal(self._store, plan, STAGING)
+        try:
+            blocked = self._stage(journal)
+        finally:
+            outcome = journal.settle()
+            if not outcome.is_whole:
+                discard_journal(self._store)
+        return outcome._replace(blocked=blocked or outcome.blocked)
 
+    def _plan(self, by: str) -> Plan:
+        forgotten = set(forgotten_paths(self._store.folder))
+        to_record = {
+            path: entry
+            for path, entry in self._overlay.items()
+            if entry != self._recorded.get(path) and not is_within(path, forgotten)
+        }
+        tree = self._objects.overlay(self._today.tree, to_record)
+        stages = {self._stage_for(self._nearest_folder(path)) for path in self._paths}
+        deleted = [path for path in self._paths if not self._overlay[path]]
+        in_use = os.path.relpath(os.getcwd(), self._root)  # The user's shell would be left in a deleted folder.
+        emptied = {folder for path in deleted for folder in folders_of(path)} - {in_use}
+        return Plan(
+            after=self._today.number,
+            tree=tree,
+            by=by,
+            files=sorted(to_record),
+            stages=sorted(stages - {""}),
+            steps=[],
+            made=self._folders_to_make(),
+            emptied=sorted(emptied),
+            respelled=self._folders_to_respell(tree),
+        )
 
-def _is_not_a_folder(path: Path) -> bool:
-    return path.is_symlink() or (path.exists() and not path.is_dir())
+    def _stage(self, journal: Journal) -> tuple[str, str | OSError] | None:
+        """Write all that needs disk space. Returns the path that stopped it, and why."""
+        plan, steps, drafts = journal.plan, [], []
+        contents = self._objects.read_many(entry.oid for entry in self._overlay.values() if entry)
+        journal.write(plan, STAGING)
+        for stage in plan.stages:
+            os.mkdir(f"{self._root}/{stage}", 0o700)
+            with open(f"{self._root}/{stage}/.gitignore", "w") as rules:
+                rules.write("*\n")
+        for index, path in enumerate(self._paths):
+            folder, entry, source = self._nearest_folder(path), self._overlay[path], self._source_of(path)
+            stage, old, new = self._stage_for(folder), None, None
+            try:
+                if source:
+                    old = version_of(f"{self._root}/{path}", self._format)
+                    if entry_of(old) != self._recorded[source]:
+                        return path, CHANGED_MEANWHILE
+                if entry:
+                    model = self._renamed_from.get(path, source)
+                    drafts.append(draft := journal.slot(stage, index, "new"))
+                    like = model and f"{self._root}/{model}"
+                    write_draft(draft, entry.mode, contents[entry.oid], like, f"{self._root}/{folder}")
+                    new = version_of(draft, self._format)
+            except OwnerNotKept:
+                return path, "it belongs to another user or group, and only they could keep it so"
+            except OSError as error:
+                return path, error
+            steps.append(Step(path, stage, old, new))
+        flush(drafts)
+        self._copy_to_store(plan.tree)
+        journal.write(plan._replace(steps=steps), READY)
+        return None
 
+    def _source_of(self, path: str) -> str | None:
+        """The recorded file that will still be at `path` when its turn comes."""
+        if path in self._recorded:
+            return path
+        is_a_second_link = path in self._respelled and self._spelling.of_text(path) == path
+        return self._respelled[path] if is_a_second_link else None
 
-def _holds_only(folder: Path, deleted: set[Path]) -> bool:
-    return not _is_not_a_folder(folder) and all(path in deleted for path in folder.rglob("*") if _is_not_a_folder(path))
+    def _copy_to_store(self, tree: str) -> None:
+        git = self._objects.git
+        missing = git("rev-list", "--objects", "--no-object-names", tree, f"^{self._today.tree}")
+        store_pack(self._store.git, git("pack-objects", "--stdout", "-q", "--window=0", stdin=missing))
+
+    def _is_real_folder(self, folder: str) -> bool:
+        full = f"{self._root}/{folder}"
+        return os.path.isdir(full) and os.path.realpath(full) == full
+
+    def _nearest_folder(self, path: str) -> str:
+        return next(filter(self._is_folder, reversed(folders_of(path))), "")
+
+    def _find_stage(self, folder: str) -> str:
+        """The store, from which the user sees nothing of it, or else the top of that folder's mount."""
+        full = f"{self._root}/{folder}"
+        if share_a_mount(self._store.folder, full):
+            return ""
+        top = next(top for top in ("", *folders_of(f"{folder}/")) if share_a_mount(f"{self._root}/{top}", full))
+        return os.path.join(top, self._stage_name)
+
+    def _folders_to_make(self) -> dict[str, Folder]:
+        made: dict[str, Folder] = {}
+        for path in filter(self._overlay.get, self._paths):
+            folders, former = folders_of(path), folders_of(self._renamed_from.get(path, ""))
+            for height, folder in enumerate(reversed(folders), 1):
+                if folder in made or self._is_folder(folder):
+                    break
+                if height <= len(former) and former[-height] not in folders:  # The folder itself was renamed.
+                    status = os.stat(f"{self._root}/{former[-height]}")
+                    made[folder] = Folder(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+                else:
+                    made[folder] = Folder(None, *owner_within(f"{self._root}/{self._nearest_folder(path)}"))
+        return made
+
+    def _folders_to_respell(self, tree: str) -> dict[str, str]:
+        wanted = {folder for path in filter(self._overlay.get, self._paths) for folder in folders_of(path)}
+        differing = {present: folder for folder in wanted if (present := self._spelling.of_text(folder)) != folder}
+        staying = {folder for path in self._objects.entries(tree, differing) for folder in folders_of(path)}
+        return {present: folder for present, folder in differing.items() if present not in staying}

@@ -1,7 +1,10 @@
 """The MCP server."""
 
 import os
+import select
 import signal
+import threading
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +12,7 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 
+from culprit_mcp.operations.leaving import operations
 from culprit_mcp.operations.searches import finished_search
 from culprit_mcp.server.tools import Tools
 from culprit_mcp.text import one_line
@@ -20,6 +24,7 @@ INSTRUCTIONS = (
     "even if the command is flaky. Then call revert_edit to undo that edit alone, or fix_it for the evidence to "
     "repair it, and verify_fix afterwards."
 )
+_STOPPED = b"The client has left or stopped the server, so its work ends; `culprit-mcp resume` continues a search.\n"
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 # These run the user's command, which may do anything.
 _RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=False, open_world_hint=True)
@@ -56,15 +61,35 @@ def build(tools: Tools) -> MCPServer:
 
 
 def serve() -> None:
-    tools = Tools(os.getcwd())
-
-    def leave(*_: object) -> None:
-        tools.jobs.stop_all()
-        os._exit(0)  # A thread may be blocked reading standard input.
-
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, leave)
+        signal.signal(number, lambda *_: _leave())
+    # The SDK notices only between calls, and takes the streams' own numbers for other uses.
+    threading.Thread(target=_watch_client, args=(os.dup(0), os.dup(1)), daemon=True).start()
     try:
-        build(tools).run()
-    finally:
-        tools.jobs.stop_all()
+        build(Tools(os.getcwd())).run()
+    except* ConnectionError:
+        pass
+    _leave()
+
+
+def _watch_client(requests: int, answers: int) -> None:
+    poll = select.poll()
+    for stream in (requests, answers):
+        poll.register(stream, select.POLLHUP)
+    while answers not in dict(poll.poll()):  # It sends no more, but may still read the answers that it is owed.
+        poll.unregister(requests)
+        _stop_work()
+    _leave()
+
+
+def _stop_work() -> None:
+    if operations.cancel():
+        with suppress(OSError):
+            os.write(2, _STOPPED)
+
+
+def _leave() -> None:
+    """Searches end their runs and remove their folders first, and a revert is written to its end."""
+    _stop_work()
+    operations.wait()
+    os._exit(0)  # A thread may be blocked reading standard input.

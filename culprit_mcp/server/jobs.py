@@ -50,9 +50,4 @@ class Job:
             self.outcome.set_exception(error)
 
 
-class Jobs(dict[str, Job]):
-    def stop_all(self) -> None:
-        for job in self.values():
-            job.control.cancelled.set()
-        for job in self.values():
-            job.stop()
+Jobs = dict[str, Job]

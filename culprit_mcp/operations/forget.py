@@ -1,0 +1,234 @@
+"""Removes a file's content from the whole store.
+
+Every step can be taken again, and leaves a store that works. A note of the work stays until the last is done,
+and the next command that finds it starts over.
+"""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from culprit_mcp.histories.erasing import Erasure, FileVersion, Lineage, with_new_ids
+from culprit_mcp.histories.objects import is_within
+from culprit_mcp.histories.raw_objects import read_objects
+from culprit_mcp.operations.forget_searches import drop_searches, follow_new_ids, is_about, texts_of
+from culprit_mcp.operations.quotations import Quotations
+from culprit_mcp.operations.workspace import Workspace
+from culprit_mcp.results import Text
+from culprit_mcp.running.scratch import sweep
+from culprit_mcp.text import counted, listed
+from shadow.errors import UserError
+from shadow.forgotten import add_forgotten, forgotten_paths
+from shadow.git import split
+from shadow.json_files import write_whole
+from shadow.recovery import mend, with_recovery
+from shadow.settings import recorder_settings
+from shadow.spelling import Spelling
+from shadow.swapping import object_id
+from shadow.timeline import Snapshot, parse_snapshot
+
+_FORMAT = 1
+_READ_FROM_DISK = 1000  # Files of a folder, to find them quoted or under earlier names.
+_QUOTING_COLUMNS = (("turns", "prompt"), ("sightings", "output"), ("open_calls", "id"))
+
+
+class Forgotten(BaseModel):
+    status: str = "forgotten"
+    path: Text
+    files: list[Text] = []  # That the snapshots held, with their earlier names.
+    versions: int = 0
+    dropped_searches: list[str] = []
+    copies: list[Text] = []  # Other files with the same content, which stay recorded.
+    message: Text = ""
+
+
+class _Note(BaseModel):
+    """What a second try could no longer work out."""
+
+    format: int = _FORMAT
+    paths: list[str] = []
+    renamed: dict[str, str] = {}
+
+
+def forget(workspace: Workspace, typed: str) -> Forgotten:
+    try:
+        path = Spelling(workspace.root).of_text(workspace.path_from_root(typed, option="path"))
+    except UserError:
+        raise UserError(f"{typed} is not a path within the project; name a file or folder in it.") from None
+    try:
+        with workspace.store.objects_in_use(exclusively=True), workspace.store.locked():
+            return _Forgetting(workspace, path).run()
+    except BlockingIOError:
+        raise UserError("A search is using the snapshots; run forget when it has finished.") from None
+
+
+def finish_forgetting(workspace: Workspace) -> None:
+    store = workspace.store
+    with suppress(BlockingIOError), store.locked(), store.objects_in_use(exclusively=True):
+        if os.path.exists(store.forgetting_path):  # Else it was only under way, and we have waited for it.
+            _Forgetting(workspace, None).run()
+
+
+class _Forgetting:
+    """Its user holds both of the store's locks."""
+
+    def __init__(self, workspace: Workspace, path: str | None) -> None:
+        self._workspace, self._store, self._ledger = workspace, workspace.store, workspace.ledger
+        self._git, self._format = workspace.store.git, workspace.project.object_format
+        self._note = _Note()
+        with suppress(FileNotFoundError):
+            self._note = _Note(**json.loads(Path(self._store.forgetting_path).read_text()))
+        if self._note.format > _FORMAT:
+            raise UserError("A newer release left `forget` unfinished; upgrade culprit-mcp to finish it.")
+        if path:
+            self._note.paths.append(path)
+        self._roots = set(self._note.paths)
+
+    def run(self) -> Forgotten:
+        store, path = self._store, self._note.paths[-1]
+        with_recovery(store, store.clear_debris)
+        if not store.git.is_created():
+            store.git.create(self._format)
+        if not store.is_intact():
+            mend(store)
+        tips = {commit for snapshot in self._snapshots() for commit in (snapshot.commit, snapshot.before) if commit}
+        erasure, today, on_disk = Erasure(self._git, self._format, tips), self._today(), self._on_disk()
+        lineage = erasure.lineage(self._roots, today, [object_id("blob", text, self._format) for text in on_disk])
+        names = {version.path for version in lineage.versions}
+        blobs = read_objects(self._git, (version.oid for version in lineage.versions))
+        quotations = Quotations([*blobs.values(), *on_disk])
+        doomed = self._searches_that_hold(names | self._roots, quotations)
+        is_known = names or doomed or os.path.lexists(f"{self._workspace.root}/{path}")
+        may_be_elsewhere = any(Path(store.folder, name).exists() for name in ("damaged", "rescued", "forgetting"))
+        if not (is_known or may_be_elsewhere or path in forgotten_paths(store.folder)):
+            raise UserError(f"{path} is neither on disk nor in any snapshot; check its spelling.")
+        self._save_note()
+        add_forgotten(store.folder, self._roots)
+        drop_searches(self._ledger, doomed)
+        self._rewrite(erasure, lineage, quotations)
+        self._delete_leftovers(names)
+        os.unlink(store.forgetting_path)
+        result = Forgotten(path=path, files=sorted(names), versions=len(lineage.versions), dropped_searches=doomed)
+        result.copies = sorted(lineage.copies)
+        return Forgotten(**result.model_dump() | {"message": _message(result)})
+
+    def _save_note(self) -> None:
+        write_whole(self._store.forgetting_path, self._note.model_dump())
+
+    def _snapshots(self) -> list[Snapshot]:
+        rows = self._store.timeline.database.execute("SELECT fields FROM snapshots ORDER BY number")
+        return [parse_snapshot(json.loads(fields)) for (fields,) in rows]
+
+    def _today(self) -> set[FileVersion]:
+        last = self._store.timeline.latest()
+        records = (record.split(b"\t", 1) for record in split(self._git("ls-tree", "-rz", last.tree) if last else b""))
+        return {FileVersion(os.fsdecode(path), header.split()[2].decode()) for header, path in records}
+
+    def _on_disk(self) -> list[bytes]:
+        root, contents = Path(self._workspace.root), []
+        limit = recorder_settings(self._workspace.root).max_file_size
+        for path in self._roots:
+            for file in (root / path, *islice((root / path).rglob("*"), _READ_FROM_DISK)):
+                with suppress(OSError):
+                    if file.is_file() and not file.is_symlink() and file.stat().st_size <= limit:
+                        contents.append(file.read_bytes())
+        return contents
+
+    def _searches_that_hold(self, names: set[str], quotations: Quotations) -> list[str]:
+        """First it takes out of `quotations` what the files that stay recorded say too, such as a common import."""
+        searches = self._ledger.latest_searches(-1)
+        quoted = {search: quotations.found_in("\n".join(texts_of(self._ledger, search))) for search in searches}
+        pieces = quotations.found_in("\n".join(self._timeline_texts())).union(*quoted.values())
+        quotations.allow(public := self._said_elsewhere(pieces))
+        return [search for search in searches if quoted[search] - public or is_about(self._ledger, search, names)]
+
+    def _timeline_texts(self) -> set[str]:
+        database = self._store.timeline.database
+        texts = {text for snapshot in self._snapshots() for text in (snapshot.prompt, snapshot.command)}
+        for table, column in (*_QUOTING_COLUMNS, ("sightings", "typed"), ("sightings", "bare")):
+            texts |= {text for (text,) in database.execute(f"SELECT {column} FROM {table}")}
+        return {text for text in texts if text}
+
+    def _said_elsewhere(self, pieces: set[str]) -> set[str]:
+        if not (pieces and (last := self._store.timeline.latest())):
+            return set()
+        others = [f":(exclude,literal){path}" for path in self._roots]
+        search = ("grep", "-h", "-I", "-F", "-f", "-", last.tree, "--", *others)
+        grep = self._git.start(*search, variables={"GIT_LITERAL_PATHSPECS": "0"})
+        lines = grep.communicate("\n".join(pieces).encode())[0].decode(errors="ignore")
+        return {piece for piece in pieces if piece in lines}
+
+    def _rewrite(self, erasure: Erasure, lineage: Lineage, quotations: Quotations) -> None:
+        renamed = erasure.rewrite(self._roots, lineage.versions)
+        self._note.renamed |= renamed
+        self._save_note()
+        for stale in (f"{self._store.folder}/listing", f"{self._git.git_dir}/index"):  # The next snapshot makes both.
+            Path(stale).unlink(missing_ok=True)
+        timeline = self._store.timeline
+        with timeline.database as database:
+            for snapshot in self._snapshots():
+                erased = lineage.changed_in.get(snapshot.commit, set())
+                timeline.amend(_without(snapshot, erased, renamed, quotations))
+            database.create_function("renamed", 1, lambda text: with_new_ids(text, renamed))
+            database.create_function("cleaned", 1, lambda text: text and quotations.removed_from(text))
+            database.execute("UPDATE state SET value = renamed(value) WHERE name LIKE 'refs/%'")
+            database.execute("DELETE FROM sightings WHERE cleaned(typed) != typed OR cleaned(bare) != bare")
+            for table, column in _QUOTING_COLUMNS:
+                database.execute(f"UPDATE OR REPLACE {table} SET {column} = cleaned({column})")
+        follow_new_ids(self._ledger, self._note.renamed)
+
+    def _delete_leftovers(self, names: set[str]) -> None:
+        store, folder = self._store, Path(self._store.folder)
+        self._move_refs()
+        for place in (folder / "damaged", Path(self._git.git_dir, "logs")):
+            shutil.rmtree(place, ignore_errors=True)
+        for shelter in folder.glob("rescued/*"):
+            for file in list(shelter.rglob("*")):
+                if not file.is_dir() and is_within(str(file.relative_to(shelter)), names | self._roots):
+                    file.unlink()
+        sweep(store.folder)
+        self._git("repack", "-adq")
+        self._git("prune", "--expire=now")
+        for database in (store.timeline.database, self._ledger.database):
+            database.execute("VACUUM")  # Deleted rows stay in the file until then.
+
+    def _move_refs(self) -> None:
+        """To where the timeline says. A writer that was killed may have left one further on."""
+        rows = self._store.timeline.database.execute("SELECT ref, fields FROM snapshots ORDER BY number")
+        tips = {ref: json.loads(fields)["commit"] for ref, fields in rows}
+        unneeded = set(self._git.line("for-each-ref", "--format=%(refname)").split()) - tips.keys()
+        orders = [*(f"update {ref} {tip}\n" for ref, tip in tips.items()), *(f"delete {ref}\n" for ref in unneeded)]
+        with self._store.timeline.database as database:
+            database.execute("DELETE FROM state WHERE name LIKE 'refs/%'")
+            for ref, tip in tips.items():
+                self._store.timeline.set(ref, tip)
+        self._git("update-ref", "--stdin", stdin="".join(orders).encode())
+
+
+def _without(snapshot: Snapshot, erased: set[str], renamed: dict[str, str], quotations: Quotations) -> Snapshot:
+    """Its erased files count as hidden, which no revert acts on."""
+    return snapshot._replace(
+        commit=renamed.get(snapshot.commit, snapshot.commit),
+        tree=renamed.get(snapshot.tree, snapshot.tree),
+        before=snapshot.before and renamed.get(snapshot.before, snapshot.before),
+        files=[path for path in snapshot.files if path not in erased],
+        revealed=[path for path in snapshot.revealed if path not in erased],
+        hidden=sorted({*snapshot.hidden, *erased}) if snapshot.before else snapshot.hidden,
+        prompt=snapshot.prompt and quotations.removed_from(snapshot.prompt),
+        command=snapshot.command and quotations.removed_from(snapshot.command),
+    )
+
+
+def _message(result: Forgotten) -> str:
+    removed = f"Removed {counted(result.versions, 'version')} of {listed(result.files)} from the store"
+    said = [f"{removed if result.files else 'No snapshot held it'}; {listed([result.path])} will not be recorded."]
+    if result.dropped_searches:
+        said.append(f"These searches held some of it, and were dropped: {listed(result.dropped_searches)}.")
+    if result.copies:
+        said.append(f"The same content is still recorded as {listed(result.copies)}; forget that too if it must go.")
+    return " ".join(said)

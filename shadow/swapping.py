@@ -1,0 +1,89 @@
+"""File operations that destroy nothing, whoever else is writing at that moment."""
+
+import ctypes
+import errno
+import glob
+import hashlib
+import os
+import stat
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_FROM_CURRENT_FOLDER = -100
+_EXCHANGE, _NO_REPLACE = 2, 4 if sys.platform == "darwin" else 1
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)  # As on network and FUSE file systems.
+
+
+class Version(NamedTuple):
+    """All that somebody could change about a file."""
+
+    mode: int
+    owner: int
+    group: int
+    blob: str  # Git's id for its content. Empty for what is neither a file nor a link.
+
+
+def object_id(kind: str, content: bytes, object_format: str) -> str:
+    return hashlib.new(object_format, f"{kind} {len(content)}\0".encode() + content).hexdigest()
+
+
+def version_of(path: str, object_format: str) -> Version | None:
+    try:
+        status, blob = os.lstat(path), ""
+        if stat.S_ISLNK(status.st_mode):
+            blob = object_id("blob", os.fsencode(os.readlink(path)), object_format)
+        elif stat.S_ISREG(status.st_mode):
+            with open(path, "rb") as file:
+                blob = object_id("blob", file.read(), object_format)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return Version(status.st_mode, status.st_uid, status.st_gid, blob)
+
+
+def exchange(one: str, other: str) -> bool:
+    """Swap two files at once. False if this file system cannot."""
+    return _rename(one, other, _EXCHANGE)
+
+
+def place(source: str, target: str) -> None:
+    """Rename, or raise FileExistsError."""
+    if not _rename(source, target, _NO_REPLACE):
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
+        os.rename(source, target)
+
+
+def share_a_mount(one: str, other: str) -> bool:
+    """Whether a file can be renamed from one of these folders to the other."""
+    absent = f"absent-{os.urandom(8).hex()}"
+    try:
+        os.rename(f"{one}/{absent}", f"{other}/{absent}")
+    except OSError as error:  # Two bind mounts have one device, and Linux says this before it looks for the file.
+        if error.errno == errno.EXDEV:
+            return False
+    return os.stat(one).st_dev == os.stat(other).st_dev
+
+
+def open_for_writing() -> set[str]:
+    """The files that some process may yet write to. Only Linux tells."""
+    paths = set()
+    for descriptor in glob.iglob("/proc/[0-9]*/fd/*"):
+        with suppress(OSError):
+            if os.lstat(descriptor).st_mode & stat.S_IWUSR:
+                paths.add(os.readlink(descriptor))
+    return paths
+
+
+def _rename(source: str, target: str, flag: int) -> bool:
+    old, new = os.fsencode(source), os.fsencode(target)
+    if sys.platform == "darwin":
+        failed = _LIBC.renamex_np(old, new, flag)
+    elif hasattr(_LIBC, "renameat2"):
+        failed = _LIBC.renameat2(_FROM_CURRENT_FOLDER, old, _FROM_CURRENT_FOLDER, new, flag)
+    else:
+        return False
+    if failed and (number := ctypes.get_errno()) not in _UNSUPPORTED:
+        raise OSError(number, os.strerror(number), target)
+    return not failed
