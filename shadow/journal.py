@@ -16,7 +16,7 @@ from typing import NamedTuple
 from shadow.errors import UserError
 from shadow.json_files import write_whole
 from shadow.store import Store
-from shadow.swapping import Version, exchange, open_for_writing, place, version_of
+from shadow.swapping import Version, exchange, for_each, open_for_writing, place, version_of
 
 _FORMAT = 1
 STAGING, READY, _UNDOING, _DONE = "staging", "ready", "undoing", "done"
@@ -211,18 +211,19 @@ class Journal:
                 os.rmdir(empty)
 
     def _empty_slots(self) -> list[str]:
-        rescued, held = [], open_for_writing()
-        shelter = f"{self._store.folder}/rescued/{time.time_ns()}"
-        for step, old, new in self._slots():
-            for side, slot in (("old", old), ("new", new)):
-                if not (version := self._version(slot)):
-                    continue
-                if version in (step.old, step.new) and slot not in held:
-                    os.unlink(slot)
-                    continue
-                rescued.append(f"{shelter}-{side}/{step.path}")
-                os.makedirs(os.path.dirname(rescued[-1]), exist_ok=True)
-                shutil.move(slot, rescued[-1])
+        rescued, held, moment = [], open_for_writing(), time.time_ns()
+        steps = {slot: step for step, *slots in self._slots() for slot in slots if os.path.lexists(slot)}
+
+        def empty(slot: str) -> None:
+            step = steps[slot]
+            if self._version(slot) in (step.old, step.new) and slot not in held:
+                os.unlink(slot)
+                return
+            shelter = f"{self._store.folder}/rescued/{moment}-{slot.rpartition('.')[2]}/{step.path}"
+            os.makedirs(os.path.dirname(shelter), exist_ok=True)
+            rescued.append(shutil.move(slot, shelter))
+
+        for_each(empty, list(steps))
         return rescued
 
     def _tidy_folders(self) -> None:

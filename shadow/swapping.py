@@ -7,12 +7,15 @@ import hashlib
 import os
 import stat
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _FROM_CURRENT_FOLDER = -100
 _EXCHANGE, _NO_REPLACE = 2, 4 if sys.platform == "darwin" else 1
+_THREADS = 16
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)  # As on network and FUSE file systems.
 
 
@@ -74,6 +77,17 @@ def open_for_writing() -> set[str]:
             if os.lstat(descriptor).st_mode & stat.S_IWUSR:
                 paths.add(os.readlink(descriptor))
     return paths
+
+
+def for_each(action: Callable[[str], None], files: list[str]) -> None:
+    """For what waits on the disk, which serves many such requests together."""
+
+    def do_share(start: int) -> None:
+        for file in files[start::_THREADS]:
+            action(file)
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(do_share, range(min(_THREADS, len(files)))))
 
 
 def _rename(source: str, target: str, flag: int) -> bool:

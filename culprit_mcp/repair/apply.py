@@ -14,7 +14,7 @@ from shadow.forgotten import forgotten_paths
 from shadow.journal import CHANGED_MEANWHILE, READY, STAGING, Folder, Journal, Outcome, Plan, Step, discard_journal
 from shadow.spelling import Spelling
 from shadow.store import Store
-from shadow.swapping import share_a_mount, version_of
+from shadow.swapping import for_each, share_a_mount, version_of
 from shadow.timeline import Snapshot
 
 
@@ -97,7 +97,7 @@ class Transaction:
             except OSError as error:
                 return path, error
             steps.append(Step(path, stage, old, new))
-        flush(drafts)
+        for_each(flush, drafts)
         self._copy_to_store(plan.tree)
         journal.write(plan._replace(steps=steps), READY)
         return None

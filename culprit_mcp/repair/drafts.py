@@ -3,12 +3,9 @@
 import os
 import stat
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from culprit_mcp.histories.objects import EXECUTABLE, LINK
-
-_FLUSHES_AT_ONCE = 16  # The disk commits them together.
 
 
 class OwnerNotKept(Exception):
@@ -48,17 +45,11 @@ def owner_within(folder: str) -> tuple[int, int]:
     return os.geteuid(), status.st_gid if inherits_group else os.getegid()
 
 
-def flush(drafts: list[str]) -> None:
-    """Wait for the disk, or a power cut could leave empty files in the place of the user's."""
-
-    def flush_each(files: list[str]) -> None:
-        for file in files:
-            if not os.path.islink(file):
-                with open(file, "rb") as opened:
-                    os.fsync(opened.fileno())
-
-    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
-        list(pool.map(flush_each, [drafts[start::_FLUSHES_AT_ONCE] for start in range(_FLUSHES_AT_ONCE)]))
+def flush(draft: str) -> None:
+    """Wait for the disk, or a power cut could leave an empty file in the place of the user's."""
+    if not os.path.islink(draft):
+        with open(draft, "rb") as file:
+            os.fsync(file.fileno())
 
 
 def _give(path: str, owner: int, group: int) -> None:
