@@ -12,6 +12,7 @@ DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".venv", ".tox", ".nox
 CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 UNTRACKED, OUTSIDE_SPARSE_CONE = b"? ", b"S "
 TOO_DEEP = "too deep"
+MAX_DEPTH = 200  # Folders. Much deeper, and git takes seconds to walk them, while Python cannot copy or delete them.
 
 
 class Listing:
@@ -23,6 +24,7 @@ class Listing:
         git = Git(os.path.join(root, os.fsdecode(prefix)))
         options = ["ls-files", "-z", "--others", "--exclude-standard"]
         options += [f"--exclude={name}/" for name in DEPENDENCY_FOLDERS + CACHE_FOLDERS]
+        options.append("--exclude=/" + "*/" * (MAX_DEPTH + 1))
         inside = (folder.removeprefix(prefix) for folder in generated if folder.startswith(prefix))
         options += [f"--exclude=/{glob_escaped(os.fsdecode(folder))}" for folder in inside]
         self._files = git.start(*options, "--cached", "-t")

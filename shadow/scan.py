@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from shadow.errors import GitError
 from shadow.git import Git, PrivateGit, finish, split
-from shadow.listing import DEPENDENCY_FOLDERS, OUTSIDE_SPARSE_CONE, TOO_DEEP, UNTRACKED, Listing, unignored
+from shadow.listing import DEPENDENCY_FOLDERS, MAX_DEPTH, OUTSIDE_SPARSE_CONE, TOO_DEEP, UNTRACKED, Listing, unignored
 from shadow.project import is_linked_worktree
 from shadow.secret_files import holds_a_secret, is_secret_file
 from shadow.settings import RecorderSettings
@@ -24,7 +24,6 @@ _GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history", 
 _DEPENDENCY_ENDINGS = tuple(f"/{name}/".encode() for name in DEPENDENCY_FOLDERS)
 _TAGS = (b"H ", UNTRACKED, OUTSIDE_SPARSE_CONE, b"M ")
 _RECENT_NS = 2_000_000_000
-_MAX_DEPTH = 200  # Folders. Much deeper, and neither Python nor git can walk a copy of the tree.
 
 
 class Memory(NamedTuple):
@@ -91,6 +90,8 @@ class Scan:
 
     def remember(self) -> Memory:
         ignored = [path for listing in self._listings for path in listing.ignored()]
+        self.passed_over |= {path: TOO_DEEP for path in ignored if path.count(b"/") > MAX_DEPTH}
+        ignored = [path for path in ignored if self.passed_over.get(path) != TOO_DEEP]
         folders = [p for p in ignored if p in self._generated or (b"/" + p).endswith(_DEPENDENCY_ENDINGS)]
         unchanged = ignored == self._before.ignored and not any(p.endswith(b".gitignore") for p in self.store)
         if folders:
@@ -226,7 +227,7 @@ class Scan:
         return next((tag for tag in _TAGS if tag + path in listed), None)
 
     def _lstat(self, path: bytes) -> os.stat_result | str:
-        if path.count(b"/") > _MAX_DEPTH:
+        if path.count(b"/") > MAX_DEPTH:
             return TOO_DEEP
         try:
             if self._is_real_folder(path.rpartition(b"/")[0]):

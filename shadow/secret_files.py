@@ -6,7 +6,7 @@ import re
 # Raise it when a rule is added, so that a store looks again at the files that it records already.
 RULES_VERSION = 2
 
-_EXAMPLES = {b"example", b"sample", b"template", b"tmpl", b"tpl", b"dist", b"pub", b"schema"}
+_EXAMPLE_ENDINGS = tuple(b".example .sample .template .tmpl .tpl .dist .pub .schema".split())
 _SOURCE_ENDINGS = tuple(b".py .js .mjs .cjs .ts .tsx .jsx .go .rs .rb .java .c .h .cpp .md .rst".split())
 _ENDINGS = tuple(
     b""".env .pem .key .p8 .pk8 .pkcs8 .p12 .pkcs12 .pfx .jks .jceks .bks .keystore .ppk .keytab .kdbx .keychain
@@ -24,9 +24,9 @@ _NAMES = set(
 _PLACES = tuple(
     b"""/.docker/config.json /.kube/config /.config/gh/hosts.yml /.composer/auth.json /.codex/auth.json
     /.m2/settings.xml /.m2/settings-security.xml /.gradle/gradle.properties /.bundle/config /sops/age/keys.txt
-    /.gemini/oauth_creds.json""".split()
+    /.aws/config /.gemini/oauth_creds.json""".split()
 )
-_FOLDERS = tuple(b"/.ssh/ /.gnupg/ /.aws/ /.kube/ /.config/gcloud/ /.secrets/".split())
+_FOLDERS = tuple(b"/.ssh/ /.gnupg/ /.aws/sso/ /.aws/cli/ /.config/gcloud/ /.secrets/".split())
 # Such a name is a secret's only in a format for data: secrets.toml, but not secrets.py.
 _DATA_ENDINGS = tuple(b".json .yaml .yml .toml .ini .cfg .conf .properties .txt .csv".split())
 _DATA_NAMES = (
@@ -34,7 +34,7 @@ _DATA_NAMES = (
     rb"|service[_-]?account(?:[_-]?key)?\.json$"
 )
 
-# For each kind of content: words that are quick to look for, and what must then match. A header alone is no key.
+# For each kind of content: words that are quick to look for, and what must then match. A quoted header is no key.
 _BETWEEN_LINES = rb"""(?:\\{1,2}[rn]|[\s"',]|(?<=["'\s])\+(?=\s))"""
 _CONTENTS = (
     (
@@ -43,6 +43,7 @@ _CONTENTS = (
         rb"(?:%b{1,80}+[\w-]{1,20}: [^\n\\]{0,200}+){0,5}%b{0,200}+[A-Za-z0-9+/]{60}"
         % (_BETWEEN_LINES, _BETWEEN_LINES),
     ),
+    (b"PRIVATE KEY", rb"\A\s*+-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY-----\r?\n"),
     (b"PuTTY-User-Key-File-", rb"\APuTTY-User-Key-File-\d"),
     (b"AGE-SECRET-KEY-1", rb"AGE-SECRET-KEY-1[0-9A-Z]{58}"),
     (b"client-key-data", rb"""client-key-data"?: *"?[A-Za-z0-9+/]{60}"""),
@@ -63,7 +64,8 @@ def is_secret_file(path: bytes) -> bool:
     """By its name and place alone."""
     path = b"/" + path.lower()
     name = path.rpartition(b"/")[2]
-    if name.endswith(_SOURCE_ENDINGS) or not _EXAMPLES.isdisjoint(name.split(b".")[1:]):
+    stem = name.rpartition(b".")[0] if name.endswith(_DATA_ENDINGS) else name
+    if stem.endswith(_EXAMPLE_ENDINGS) or (name.endswith(_SOURCE_ENDINGS) and not name.startswith(b".env.")):
         return False
     if name in _NAMES or name.endswith(_ENDINGS) or name.startswith(_BEGINNINGS) or b".tfstate." in name:
         return True

@@ -7,6 +7,7 @@ and the next command that finds it starts over.
 import json
 import os
 import shutil
+import stat
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -112,6 +113,9 @@ class _Forgetting:
         drop_searches(self._ledger, doomed)
         self._rewrite(erasure, lineage, quotations)
         self._delete_leftovers(names)
+        if tips:  # Runs are supplied with what the last snapshot left out.
+            with suppress(UserError):
+                self._workspace.snapshot()
         os.unlink(store.forgetting_path)
         result = Forgotten(path=path, files=sorted(names), versions=len(lineage.versions), dropped_searches=doomed)
         result.copies = sorted(lineage.copies)
@@ -127,16 +131,19 @@ class _Forgetting:
     def _today(self) -> set[FileVersion]:
         last = self._store.timeline.latest()
         records = (record.split(b"\t", 1) for record in split(self._git("ls-tree", "-rz", last.tree) if last else b""))
-        return {FileVersion(os.fsdecode(path), header.split()[2].decode()) for header, path in records}
+        recorded = (FileVersion(os.fsdecode(path), header.split()[2].decode()) for header, path in records)
+        return {version for version in recorded if os.path.lexists(f"{self._workspace.root}/{version.path}")}
 
     def _on_disk(self) -> list[bytes]:
-        root, contents = Path(self._workspace.root), []
         limit = recorder_settings(self._workspace.root).max_file_size
-        for path in self._roots:
-            for file in (root / path, *islice((root / path).rglob("*"), _READ_FROM_DISK)):
-                with suppress(OSError):
-                    if file.is_file() and not file.is_symlink() and file.stat().st_size <= limit:
-                        contents.append(file.read_bytes())
+        paths, contents = [Path(self._workspace.root, path) for path in self._roots], []
+        for path in islice(paths, _READ_FROM_DISK):  # The list grows meanwhile.
+            with suppress(OSError):
+                status = path.lstat()
+                if stat.S_ISDIR(status.st_mode):
+                    paths += path.iterdir()
+                elif stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+                    contents.append(path.read_bytes())
         return contents
 
     def _searches_that_hold(self, names: set[str], quotations: Quotations) -> list[str]:

@@ -28,7 +28,10 @@ def write_draft(draft: str, mode: str, content: bytes, model: str | None, folder
     try:
         _give(draft, status.st_uid, status.st_gid)
     except PermissionError:
-        raise OwnerNotKept from None
+        # A file moved here from macOS's /tmp has a group that its owner is not in, and that grants nothing.
+        group_matters = (status.st_mode >> 3) & 0o7 != status.st_mode & 0o7
+        if group_matters or status.st_uid != os.geteuid():
+            raise OwnerNotKept from None
     if mode != LINK and stat.S_ISREG(status.st_mode):
         _copy_attributes(model, draft)
         wanted = _permissions(stat.S_IMODE(status.st_mode), executable=mode == EXECUTABLE)

@@ -44,6 +44,12 @@ def test_its_searches_are_resumed_reverted_and_verified(old):
     assert old.cli("verify-fix", finished)["status"] == "verified_fix"
 
 
+def test_a_file_is_forgotten_and_its_searches_go_on(old):
+    stopped = Ledger(old.store().folder).latest_searches(1)[0]
+    assert old.cli("forget", "note1")["dropped_searches"] == []
+    assert old.cli("resume", stopped)["culprit"]["edit"] == 3
+
+
 def test_a_run_whose_tests_had_shorter_ids_is_made_again(old):
     """Compared with new runs, its failure would look like another one, and theirs like a pass."""
     ledger = Ledger(old.store().folder)

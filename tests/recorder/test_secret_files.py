@@ -20,12 +20,12 @@ def test_secret_names():
     names = """.aws/credentials infra/terraform.tfstate terraform.tfstate.backup prod.auto.tfvars .kube/config
     .docker/config.json gcp/my-service-account.json client_secret_12.apps.json .dev.vars .dev.vars.staging
     AuthKey_A1.p8 .streamlit/secrets.toml config/secrets.prod.yaml db-secret.yml .cargo/credentials.toml
-    .ssh/deploy config/master.key .env.local .ENV android/key.properties ops_accessKeys.csv"""
+    .ssh/deploy config/master.key .env.local .ENV android/key.properties ops_accessKeys.csv api.example.com.key"""
     assert [name for name in names.split() if not is_secret_file(name.encode())] == []
 
 
 def test_ordinary_names():
-    names = """secrets.py src/credentials.ts id_rsa_parser.go id_rsa.pub .env.example .env.example.local .env.d.ts
+    names = """secrets.py src/credentials.ts id_rsa_parser.go id_rsa.pub .env.example .aws/task-definition.json
     secrets.example.toml docs/secrets.md main.tf config.json chart/templates/secrets.yaml serviceaccount.yaml
     credentials/index.js secretary.json environment.yml tokenizer.json"""
     assert [name for name in names.split() if is_secret_file(name.encode())] == []
@@ -34,9 +34,9 @@ def test_ordinary_names():
 @pytest.mark.parametrize(
     "text",
     [
-        pem(),
-        pem("OPENSSH PRIVATE KEY").replace("\n", "\r\n"),
-        pem("RSA PRIVATE KEY", f"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n\n{BODY}"),
+        pem(body="short"),
+        "# Ours\n" + pem("OPENSSH PRIVATE KEY").replace("\n", "\r\n"),
+        "Bag Attributes\n" + pem("RSA PRIVATE KEY", f"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n\n{BODY}"),
         pem("PGP PRIVATE KEY BLOCK", f"\n{BODY}"),
         json.dumps({"key": pem("EC PRIVATE KEY")}),
         "tls: |\n  " + pem().replace("\n", "\n  "),
@@ -53,7 +53,7 @@ def test_secret_content(text):
     "text",
     [
         'assert key.startswith("-----BEGIN PRIVATE KEY-----")\n',
-        pem(body="MIIEow..."),
+        f"KEY = {pem(body='MIIEow...')!r}",
         pem("CERTIFICATE") + pem("PUBLIC KEY"),
         'if info["type"] == "service_account":\n    sign(info["private_key"])\n',
         "-----BEGIN PRIVATE KEY----- " * 20_000,
