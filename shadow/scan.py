@@ -153,10 +153,10 @@ class Scan:
             tag = None
         if isinstance(status, str):
             why: str | None = status
-        elif not tag and self._was_respelled(path, status):
-            why = ABSENT
         elif stat.S_ISDIR(status.st_mode):
             why = self._enter(path.rstrip(b"/")) if tag else ABSENT
+        elif not tag and self._was_respelled(path, status):
+            why = ABSENT
         else:
             why = self._objection(path, tag, status)
             if tag and not why:

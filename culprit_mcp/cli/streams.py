@@ -11,19 +11,37 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 
+class _Reader:
+    """Whoever reads standard output."""
+
+    def __init__(self) -> None:
+        self._has_left = False
+        self._poll = select.poll()
+        self._poll.register(os.dup(1), select.POLLOUT)  # The server gives the number 1 another use.
+
+    def stop_if_gone(self) -> None:
+        """A command that runs for long has a handler, with which it stops in good order."""
+        if not self._has_left and callable(signal.getsignal(signal.SIGTERM)):
+            self._has_left = any(events & (select.POLLERR | select.POLLHUP) for _, events in self._poll.poll(0))
+            if self._has_left:
+                os.kill(os.getpid(), signal.SIGTERM)
+
+
 class Outlet(io.FileIO):
     """After a write has failed, it drops the rest."""
 
-    failure: OSError | None = None
+    def __init__(self, number: int, reader: _Reader) -> None:
+        super().__init__(number, "w", closefd=False)
+        self.failure: OSError | None = None
+        self._reader = reader
 
     def write(self, data: "ReadableBuffer", /) -> int:
+        self._reader.stop_if_gone()
         try:
             if not self.failure:
                 return super().write(data)
         except OSError as error:
             self.failure = error
-        finally:
-            _stop_if_nobody_reads()
         return memoryview(data).nbytes
 
 
@@ -32,22 +50,14 @@ def protect_streams() -> Outlet:
     while (number := os.open(os.devnull, os.O_RDWR)) <= 2:  # Else the next file to be opened would be that stream.
         os.set_inheritable(number, True)
     os.close(number)
-    output = Outlet(1, "w", closefd=False)
+    reader = _Reader()
+    output = Outlet(1, reader)
     sys.stdin = sys.stdin or open(0, closefd=False)  # noqa: SIM115
     sys.stdout = _text(output, sys.stdout, "replace")
-    sys.stderr = _text(Outlet(2, "w", closefd=False), sys.stderr, "backslashreplace")
+    sys.stderr = _text(Outlet(2, reader), sys.stderr, "backslashreplace")
     return output
 
 
 def _text(outlet: Outlet, former: TextIO | None, errors: str) -> TextIO:
     encoding = former.encoding if former else "utf-8"
     return io.TextIOWrapper(io.BufferedWriter(outlet), encoding, errors, line_buffering=True)
-
-
-def _stop_if_nobody_reads() -> None:
-    """A command that runs for long has a handler, with which it stops in good order."""
-    if callable(signal.getsignal(signal.SIGTERM)):
-        poll = select.poll()
-        poll.register(1, select.POLLOUT)
-        if any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0)):
-            os.kill(os.getpid(), signal.SIGTERM)

@@ -9,18 +9,21 @@ from culprit_mcp.histories.erasing import with_new_ids
 from culprit_mcp.histories.objects import EXECUTABLE, FILE, LINK, is_within
 from culprit_mcp.running.ledger import Ledger
 
+_ONLY_NAMES_FILES = ("suspects", "later_edits")  # Fields of a result.
+
 
 def texts_of(ledger: Ledger, search: str) -> set[str]:
     """Every string that is stored for the search, with frozen files unpacked."""
     rows = ledger.database.execute("SELECT run FROM runs WHERE search = ?", (search,))
-    texts = {text for (run,) in rows for text in _strings(json.loads(run or "null"))}
-    kinds = {kind for (kind,) in ledger.database.execute("SELECT kind FROM notes WHERE search = ?", (search,))}
-    return texts | kinds | _own_words(ledger, search)
+    runs = [json.loads(run) for (run,) in rows if run]
+    kinds = [kind for (kind,) in ledger.database.execute("SELECT kind FROM notes WHERE search = ?", (search,))]
+    return set(_strings([runs, kinds, _result(ledger, search), _other_records(ledger, search)]))
 
 
 def is_about(ledger: Ledger, search: str, paths: set[str]) -> bool:
     """Whether it blamed, froze or patched one of `paths`."""
-    for text in _own_words(ledger, search):
+    result = {name: value for name, value in _result(ledger, search).items() if name not in _ONLY_NAMES_FILES}
+    for text in _strings([result, _other_records(ledger, search)]):
         headers = [line for line in text.split("\n") if line.startswith("diff --git ")]
         if is_within(text, paths) or any(f"/{path}" in header for header in headers for path in paths):
             return True
@@ -44,14 +47,17 @@ def follow_new_ids(ledger: Ledger, renamed: Mapping[str, str]) -> None:
     database.execute("UPDATE OR REPLACE notes SET text = renamed(text)")
 
 
-def _own_words(ledger: Ledger, search: str) -> set[str]:
-    """Of the plan, the result, the notes and the patch. The note of untracked files only lists names."""
-    database = ledger.database
-    stored = [*(database.execute("SELECT plan, result FROM searches WHERE id = ?", (search,)).fetchone() or ())]
-    notes = database.execute("SELECT text FROM notes WHERE search = ? AND kind != 'untracked'", (search,))
-    stored += [text for (text,) in notes]
-    patches = {file.read_text(errors="ignore") for file in ledger.folder.glob(f"patches/{search}.*")}
-    return patches | {text for value in stored for text in _strings(json.loads(value or "null"))}
+def _result(ledger: Ledger, search: str) -> dict[str, object]:
+    (text,) = ledger.database.execute("SELECT result FROM searches WHERE id = ?", (search,)).fetchone()
+    return json.loads(text) if text else {}
+
+
+def _other_records(ledger: Ledger, search: str) -> list[object]:
+    """The plan, the notes and the patch. The note of untracked files only lists names."""
+    plan = ledger.database.execute("SELECT plan FROM searches WHERE id = ?", (search,))
+    notes = ledger.database.execute("SELECT text FROM notes WHERE search = ? AND kind != 'untracked'", (search,))
+    patches = [file.read_text(errors="ignore") for file in ledger.folder.glob(f"patches/{search}.*")]
+    return [*(json.loads(text) for (text,) in (*plan, *notes)), *patches]
 
 
 def _strings(value: object) -> Iterator[str]:
