@@ -37,9 +37,11 @@ class Outlet(io.FileIO):
 
     def write(self, data: "ReadableBuffer", /) -> int:
         self._reader.stop_if_gone()
+        left = memoryview(data)
         try:
-            if not self.failure:
-                return super().write(data)
+            while left and not self.failure:
+                select.select([], [self], [])  # Some parents hand over a stream that does not block.
+                left = left[super().write(left) or 0 :]
         except OSError as error:
             self.failure = error
         return memoryview(data).nbytes
@@ -59,5 +61,6 @@ def protect_streams() -> Outlet:
 
 
 def _text(outlet: Outlet, former: TextIO | None, errors: str) -> TextIO:
+    """With no buffer between the two, which would repeat a line whose write Ctrl-C interrupted."""
     encoding = former.encoding if former else "utf-8"
-    return io.TextIOWrapper(io.BufferedWriter(outlet), encoding, errors, line_buffering=True)
+    return io.TextIOWrapper(outlet, encoding, errors, line_buffering=True)
