@@ -5,6 +5,7 @@ from typing import Any
 
 from culprit_mcp.operations.attempts import Attempt
 from culprit_mcp.operations.causes import Cause, Causes
+from culprit_mcp.operations.trespasses import Trespassed
 from culprit_mcp.operations.workbench import Workbench
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.stops import Mismatch
@@ -19,7 +20,7 @@ _REPEATED_OPTIONS |= {"deterministic", "suite", "task_command"}
 def explain(result: SearchResult, workbench: Workbench, attempt: Attempt) -> None:
     judge, stop = attempt.search.judge, attempt.stop
     runs = [*judge.failures(), *judge.evidence.on(judge.today)]
-    if not runs:
+    if not runs or isinstance(stop, Trespassed):
         return
     causes = Causes(workbench, runs[0])
     cause: Cause | None

@@ -1,6 +1,7 @@
 """Lets an agent repair the culprit, unattended, in a scratch worktree. The outcome is a patch."""
 
 import secrets
+from contextlib import closing
 from typing import Any
 
 import anyio
@@ -16,7 +17,8 @@ from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.reports.brief import brief
 from culprit_mcp.results import Verification
 from culprit_mcp.running.stops import Stop
-from culprit_mcp.running.worker import LocalWorkers, Order, carry_out
+from culprit_mcp.running.trespass import READ
+from culprit_mcp.running.worker import LocalWorkers, Order
 from culprit_mcp.text import listed, one_line
 from shadow.errors import UserError
 
@@ -46,9 +48,9 @@ def fix(
 
     async def repair() -> Verification:
         async with open_verifier(workbench, result, control, replay=replay) as verifier:
-            return await _Loop(
-                verifier, today or workbench.space.today, agent or "", recorded if replay else None
-            ).run()
+            loop = _Loop(verifier, today or workbench.space.today, agent or "", recorded if replay else None)
+            with closing(loop.workers):
+                return await loop.run()
 
     with open_workbench(workspace, plan) as workbench:
         verdict = anyio.run(repair)
@@ -135,9 +137,11 @@ class _Loop:
             variables={"CULPRIT_BRIEF": str(file)},
             apart=True,
         )
-        worktree = self.workers.take(tree)
-        done = (await driver.interruptibly(lambda: carry_out(worktree, order))).exit
-        self.workers.give_back(worktree)
+        worker = self.workers.take(tree)
+        worktree = worker.worktree
+        outcome = await driver.interruptibly(lambda: worker.carry_out(order))
+        done = outcome.exit
+        self.workers.give_back(worker)
         last_line = one_line(done.output.strip().rpartition("\n")[2], 200)
         if done.code in (126, 127):
             raise UserError(f"The agent cannot be run ({last_line}); correct --agent.")
@@ -146,6 +150,12 @@ class _Loop:
             (cost for name in ("total_cost_usd", "cost") if isinstance(cost := report.get(name), int | float)), 0
         )
         changed = worktree.changed_files()
-        ending = "it timed out" if done.code is None else f"exit {done.code}" + f": {last_line}" * bool(last_line)
+        worktree.redirects.take_back(changed)
+        if any(trespass.act != READ for trespass in outcome.trespasses):
+            ending = "it was stopped when it went from its copy to your own files"
+        elif done.code is None:
+            ending = "it timed out"
+        else:
+            ending = f"exit {done.code}: {last_line}" if last_line else f"exit {done.code}"
         before, after = self.objects.entries(tree, changed), self.objects.from_disk(str(worktree.root), changed)
         return {path: after.get(path) for path in changed if after.get(path) != before.get(path)}, ending

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +20,13 @@ from culprit_mcp.histories.testfiles import places_named, words_of
 from culprit_mcp.operations.frozen import frozen_files
 from culprit_mcp.operations.ranges import open_history, open_repository
 from culprit_mcp.operations.seen import Seen
+from culprit_mcp.operations.trespasses import GuardedWorkers
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.running.cluster import cluster_workers
 from culprit_mcp.running.driver import Runner
 from culprit_mcp.running.environment import Site, describe_site
 from culprit_mcp.running.ledger import SearchPlan, StoredRun
+from culprit_mcp.running.redirects import paths_in_scripts
 from culprit_mcp.running.scratch import scratch_folder, short_parent
 from culprit_mcp.running.siblings import find_siblings, sibling_holding
 from culprit_mcp.running.supplies import Needs, Survey
@@ -43,6 +46,7 @@ class Workbench:
         self.workspace, self.plan, self.repository, self.temporary = workspace, plan, repository, temporary
         self.objects, self.request = repository.objects, plan.request
         self.workers = self.request.workers or (1 if self.request.kind == "command" else _WORKERS_FOR_EVALS)
+        self._began = time.time()
         self.follow_plan()
 
     def follow_plan(self) -> None:
@@ -106,9 +110,11 @@ class Workbench:
         builds = any(map(has_a_build_step, commands))
         may_build = builds or bool(self.request.setup)
         supplies = self.survey.supplies(Needs(self._edited(), self.request.link, may_build, named, sorted(siblings)))
-        site = describe_site(supplies, self.workspace.environment, commands, plan.folder)
+        site = describe_site(supplies, self.workspace.environment, commands, plan.folder, self._paths_in_scripts)
         objects = f"{self.workspace.project.common_dir}/objects"
-        return replace(site, branch=plan.branch, user_objects=objects, builds=builds, temporary=self.temporary)
+        return replace(
+            site, branch=plan.branch, user_objects=objects, builds=builds, temporary=self.temporary, began=self._began
+        )
 
     @cached_property
     def scope(self) -> str:
@@ -124,7 +130,8 @@ class Workbench:
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:
         async with self._open_workers() as workers:
-            bench = Bench(self.objects, workers, self.plan.folder, self.commit_of, self._watched)
+            guarded = GuardedWorkers(workers, self.workspace.root, self._varying)
+            bench = Bench(self.objects, guarded, self.plan.folder, self.commit_of, self._watched)
 
             async def run(job: Job, repeat: int) -> Run:
                 return await self.check.run(bench, job, repeat)
@@ -139,12 +146,20 @@ class Workbench:
             return ()
         return (*self.space.changed_paths, *([] if self.request.scheduler else self.site.supplies.generated))
 
+    def _varying(self) -> set[str]:
+        """What is not the same in every state: edited files, and what is built from them."""
+        if self.request.scheduler:
+            return {*self.space.changed_paths}
+        supplies = self.site.supplies
+        built = [os.path.relpath(folder.path, supplies.root) for folder in supplies.configured]
+        return {*self.space.changed_paths, *supplies.build_output, *built}
+
     def _edited(self) -> dict[str, float]:
         edited: dict[str, float] = {}
         for node, files in enumerate(self.space.changes):
-            time = self.history.not_before(node) if files else 0
+            moment = self.history.not_before(node) if files else 0
             for file in files:
-                edited[file.path] = min(time, edited.get(file.path, time))
+                edited[file.path] = min(moment, edited.get(file.path, moment))
         return edited
 
     @cached_property
@@ -152,10 +167,15 @@ class Workbench:
         words = [word for command in self.check.commands for word in words_of(command)]
         return find_siblings(self.objects, self.today, self.workspace.root, self.plan.folder, words)
 
+    @cached_property
+    def _paths_in_scripts(self) -> list[str]:
+        return paths_in_scripts(self.objects, self.today, self.workspace.environment.get("HOME", ""))
+
     @asynccontextmanager
     async def _open_workers(self) -> AsyncIterator[Workers]:
         if not self.request.scheduler:
-            yield LocalWorkers(self.objects, lambda: self.site)
+            with closing(LocalWorkers(self.objects, lambda: self.site)) as workers:
+                yield workers
             return
         # What was left out at any time must not travel inside a carried or pinned file either.
         withheld = {path for _, path, _ in self.space.carried} | self.space.shape.pinned.keys()

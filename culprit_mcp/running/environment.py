@@ -1,7 +1,5 @@
 """The environment of a run: the user's own, with every way back to the live tree turned towards the worktree."""
 
-import hashlib
-import json
 import os
 import re
 import shutil
@@ -12,17 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from culprit_mcp.histories.testfiles import words_of
+from culprit_mcp.running.cargo import own_target, shared_targets
+from culprit_mcp.running.fingerprint import fingerprint
+from culprit_mcp.running.layers import entries_of, site_packages
 from culprit_mcp.running.relocation import Relocation, aliases
 from culprit_mcp.running.supplies import Supplies, is_python_environment
 from shadow.git import scrubbed
 from shadow.hook import OFF_SWITCH
 
-_INSTALLS = re.compile(r"\b(?:install|uninstall|sync|develop|uv|poetry|pdm|pipenv|make)\b")
-# These differ between two shells of one user, and change no result.
-_INCIDENTAL = re.compile(
-    r"_|(?:OLD)?PWD|SHLVL|LINES|COLUMNS|COLORTERM|WINDOWID|STY|GPG_TTY|AI_AGENT|PYTEST_CURRENT_TEST"
-    r"|(?:TERM|TMUX|SSH_|XDG_SESSION|ITERM|KITTY|VSCODE|CLAUDE|CODEX|GEMINI_|OPENCODE|PI_|CURSOR|COPILOT|DBUS).*"
-)
+_LONGEST_PATH = 4096
+_SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}
 
 
@@ -32,17 +29,24 @@ class Site:
 
     variables: dict[str, str]
     supplies: Supplies = field(default_factory=Supplies)
-    spellings: set[str] = field(default_factory=set)  # Of the project's root.
-    # Python environments outside the project that are copied too: each spelling, with the real path.
-    outer_environments: dict[str, str] = field(default_factory=dict)
+    # Paths outside the project, or other spellings of its own, each with the path from the root that stands in for it.
+    spellings: dict[str, str] = field(default_factory=dict)
+    # Python environments outside the project: each spelling, with the real path.
+    outer_environments: dict[str, str] = field(default_factory=dict)  # The project's own, which are copied.
+    layered: dict[str, str] = field(default_factory=dict)  # The others.
+    linked_programs: dict[str, str] = field(default_factory=dict)  # Names on PATH, with the project's file behind each.
     fingerprint: str = ""
     branch: str | None = None  # The ref that HEAD names in a worktree.
     user_objects: str | None = None  # The folder from which that repository reads the user's commits.
     builds: bool = False  # The check has a build step of its own, so a build folder need only be configured.
     temporary: Path | None = None  # A folder with a short path, for the runs' TMPDIR.
+    began: float = 0  # An environment that is older than this is the user's.
 
 
-def describe_site(supplies: Supplies, variables: Mapping[str, str], commands: list[str], folder: str) -> Site:
+def describe_site(
+    supplies: Supplies, variables: Mapping[str, str], commands: list[str], folder: str, in_scripts: list[str]
+) -> Site:
+    """`in_scripts` are the absolute paths that the project's scripts name."""
     root, variables = supplies.root, scrubbed(variables)
     words = [word for command in commands for word in words_of(command)]
     own = _own_environment(supplies, folder)
@@ -60,30 +64,33 @@ def describe_site(supplies: Supplies, variables: Mapping[str, str], commands: li
     programs = sorted(
         {found for word in words if "\0" not in word and (found := shutil.which(word, path=variables["PATH"]))}
     )
-    used = [*(str(Path(program).parent.parent) for program in programs), variables.get("VIRTUAL_ENV", "")]
-    used += [variables.get("UV_PROJECT_ENVIRONMENT", ""), *(word.removesuffix("/bin/activate") for word in words)]
-    used += [f"{root}/{name}" for name in (".venv", "venv")]  # Either may be a link that leads outside.
-    outer = {place for place in used if os.path.isabs(place) and os.path.exists(f"{place}/pyvenv.cfg")}
-    outer = {place for place in outer if not Path(place).resolve().is_relative_to(root)}
-    installs = any(_INSTALLS.search(command) for command in commands)
-    at_risk = {place: os.path.realpath(place) for place in sorted(outer) if installs or _points_at(place, root)}
+    named = _named_paths([*words, *variables.values(), *in_scripts, *programs], variables.get("HOME", ""))
+    named |= {f"{root}/{name}" for name in (".venv", "venv")}  # Either may be a link that leads outside.
+    outer = {place: os.path.realpath(place) for place in sorted(named) if os.path.exists(f"{place}/pyvenv.cfg")}
+    shared = [root, *(os.path.realpath(f"{root}/{path}") for path in supplies.linked)]
+    outer = {place: real for place, real in outer.items() if not any(map(Path(real).is_relative_to, shared))}
+    synced = variables.get("UV_PROJECT_ENVIRONMENT") and os.path.realpath(variables["UV_PROJECT_ENVIRONMENT"])
+    copied = {real for real in outer.values() if real == synced or _points_at(real, root)}
 
-    tools = [*programs, *(str(packages) for place in sorted(outer) for packages in _site_packages(place))]
-    stable = {name: value for name, value in variables.items() if not _INCIDENTAL.fullmatch(name)}
-    facts = [
-        stable,
-        supplies.fingerprint,
-        [os.stat(tool).st_mtime_ns for tool in tools if os.path.isabs(tool) and not tool.startswith(root)],
-    ]
-    fingerprint = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-    return Site(variables, supplies, aliases(root, commands, variables), at_risk, fingerprint)
+    target = os.path.relpath(own_target(Path(root), folder), root)
+    tools = [*programs, *(str(packages) for place in sorted({*outer.values()}) for packages in site_packages(place))]
+    tools = [tool for tool in tools if os.path.isabs(tool) and not tool.startswith(root)]
+    return Site(
+        variables,
+        supplies,
+        spellings=dict.fromkeys(shared_targets(root, variables, named), target) | aliases(root, named),
+        outer_environments={place: real for place, real in outer.items() if real in copied},
+        layered={place: real for place, real in outer.items() if real not in copied},
+        linked_programs=_linked_programs(root, variables["PATH"]),
+        fingerprint=fingerprint(variables, supplies.fingerprint, tools),
+    )
 
 
 def variables_for(site: Site, relocation: Relocation, worktree: Path, private: Path, temporary: Path) -> dict[str, str]:
     """`private` is a folder of the worker's own, beside the worktree."""
     variables = {name: relocation.text(value) for name, value in site.variables.items()}
-    # Caches and build folders that are shared by path would serve one state's code to another.
-    for name in ("PYTHONPYCACHEPREFIX", "CARGO_TARGET_DIR", "OLDPWD", "PWD"):
+    # A cache that is shared by path would serve one state's code to another.
+    for name in ("PYTHONPYCACHEPREFIX", "OLDPWD"):
         variables.pop(name, None)
     redirect = private / "python"
     redirect.mkdir(exist_ok=True)
@@ -93,16 +100,38 @@ def variables_for(site: Site, relocation: Relocation, worktree: Path, private: P
         is_python_environment(f"{site.supplies.root}/{path}") for path in site.supplies.copied + site.supplies.linked
     ):
         variables["UV_NO_SYNC"] = "1"  # `uv run` would rebuild the project for every run.
-    # Or `pip install -e .` would point the user's own Python at the worktree.
-    variables.setdefault("PIP_REQUIRE_VIRTUALENV", "1")
     return variables | {
         "CULPRIT_LIVE_ROOT": site.supplies.root,
         "CULPRIT_WORKTREE": str(worktree),
+        "CULPRIT_BEGAN": str(site.began),
         "TMPDIR": str(temporary),
         "GIT_CEILING_DIRECTORIES": str(private),
         "POETRY_VIRTUALENVS_PATH": str(private / "poetry"),
         OFF_SWITCH: "1",
     }
+
+
+def _named_paths(words: list[str], home: str) -> set[str]:
+    """The absolute paths in `words`, and the folders above them."""
+    found = set()
+    for word in words:
+        for part in re.split("[=:]", word):
+            path = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: home, part).rstrip("/")
+            while path.startswith("/") and "\0" not in path and len(path) < _LONGEST_PATH and path not in found:
+                found.add(path)
+                path = os.path.dirname(path).rstrip("/")
+    return found
+
+
+def _linked_programs(root: str, path: str) -> dict[str, str]:
+    found = {}
+    for folder in path.split(os.pathsep):
+        if os.path.isabs(folder) and folder not in _SYSTEM_PROGRAMS and not Path(folder).resolve().is_relative_to(root):
+            for program in entries_of(folder):
+                leads_home = program.is_symlink() and (real := os.path.realpath(program)).startswith(f"{root}/")
+                if leads_home and shutil.which(program.name, path=path) == program.path:
+                    found[program.name] = real
+    return found
 
 
 def _own_environment(supplies: Supplies, folder: str) -> str | None:
@@ -129,14 +158,10 @@ def _managed_environment(folder: Path, words: list[str], variables: dict[str, st
     return None
 
 
-def _site_packages(environment: str) -> list[Path]:
-    return sorted(Path(environment).glob("lib/*/site-packages"))
-
-
 def _points_at(environment: str, root: str) -> bool:
     pointers = (
         file
-        for packages in _site_packages(environment)
+        for packages in site_packages(environment)
         for pattern in ("*.pth", "*editable*.py")
         for file in packages.glob(pattern)
     )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from culprit_mcp.running.environment import Site
+from culprit_mcp.running.installs import Installs
 from culprit_mcp.running.relocation import Relocation
 from culprit_mcp.running.siblings import MAX_LEVELS
 
@@ -30,7 +31,9 @@ class Layout:
         environments = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments.values())}
         siblings = {live: str(self._stand_in(Path(live))) for live in supplies.siblings}
         self.outer_copies = {copy: live for live, copy in (environments | siblings).items()}  # Of each, its source.
-        places = dict.fromkeys(site.spellings, str(self.root)) | environments | siblings
+        self.installs = Installs(site, private / "installs")
+        places = {spelling: str(self.root / inner) for spelling, inner in site.spellings.items()}
+        places = self.installs.places | environments | siblings | places
         places |= {spelling: places[live] for spelling, live in site.outer_environments.items()}
         for index, live in enumerate(build_folders):
             is_beside = Path(live).is_relative_to(self._top)
@@ -45,6 +48,9 @@ class Layout:
     def with_live_paths(self, output: str) -> str:
         """People know the live paths, and those are the same in every run."""
         output = output.replace(str(self.root), str(self._live_root))
+        output = output.replace(f"{self.private}/outward", "")
+        for live, own in sorted(self.installs.places.items(), key=lambda place: -len(place[1])):
+            output = output.replace(own, live)
         output = output.replace(f"{self.private}/at", str(self._top).rstrip("/"))
         return output.replace(str(self.private), "<scratch>")
 

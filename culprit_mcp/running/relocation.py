@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
-from culprit_mcp.histories.testfiles import words_of
-
+_QUOTING = b"\"'\\"
 _STARTS, _ENDS = r"(?<![\w.~-])", r"(?![\w.-])"
 
 
@@ -26,20 +25,34 @@ class Relocation:
             return data
         return os.fsencode(self.text(os.fsdecode(data)))
 
+    def may_be_named_in(self, data: bytes, home: str) -> bool:
+        """Much quicker than `command`, which changes nothing when this is false."""
+        bare, start = data.translate(None, _QUOTING), os.fsencode(home)
+        for live in self._encoded:
+            spellings = [live]
+            if home and live.startswith(start + b"/"):
+                spellings += [word + live.removeprefix(start) for word in (b"~", b"HOME", b"HOME}", b"HOME)")]
+            if any(spelling.translate(None, _QUOTING) in bare for spelling in spellings):
+                return True
+        return False
+
     def command(self, command: str, home: str) -> str:
         """As `text`, however the shell spelling quotes or escapes the path, or starts it with ~ or $HOME."""
         spellings = {}
         for live, stand_in in self.places.items():
             spellings[_any_quoting(live)] = stand_in
             if home and live.startswith(home + "/"):
-                spellings[r"(?:~|\$HOME|\$\{HOME\})[\"']*" + _any_quoting(live.removeprefix(home))] = stand_in
+                spellings[r"(?:~|\$HOME|\$\{HOME\}|\$\(HOME\))[\"']*" + _any_quoting(live.removeprefix(home))] = (
+                    stand_in
+                )
         stand_ins = list(spellings.values())
 
         def moved(match: re.Match[str]) -> str:
             # Quotes that opened or closed within the old path must still do so.
             quotes = re.sub(r"'\\''|'\"'\"'|\\.|[^\"']", "", match[0])
-            own = self._own_quotes(stand_ins[(match.lastindex or 1) - 1])
-            return stand_ins[(match.lastindex or 1) - 1] + (quotes.replace(own, "") if own else quotes)
+            stand_in = stand_ins[(match.lastindex or 1) - 1]
+            own = self._own_quotes(stand_in)
+            return stand_in + (quotes.replace(own, "") if own else quotes)
 
         pattern = "|".join(f"({spelling})" for spelling in spellings)
         return re.sub(f"{_STARTS}(?:{pattern}){_ENDS}", moved, command) if spellings else command
@@ -48,17 +61,15 @@ class Relocation:
         return next(("'" for live, other in self.places.items() if other == stand_in and "'" in live), "")
 
 
-def aliases(root: str, commands: list[str], environment: Mapping[str, str]) -> set[str]:
-    """The ways to `root` through symbolic links that the commands or the environment use."""
-    words = [word for command in commands for word in words_of(command)]
-    found = {root}
-    for word in [*words, *(environment.get(name, "") for name in ("PWD", "VIRTUAL_ENV", "PYTHONPATH", "PATH"))]:
-        for path in re.split("[=:]", word):
-            while path.startswith("/") and path.strip("/"):
-                with suppress(OSError, ValueError):
-                    if os.path.samefile(path, root):
-                        found.add(path.rstrip("/"))
-                path = os.path.dirname(path)
+def aliases(root: str, named: Iterable[str]) -> dict[str, str]:
+    """`root`, and those of `named` that lead into it by a symbolic link, each with its path from there."""
+    found = {root: "."}
+    for path in sorted(named):
+        if path.startswith(("/dev/", "/proc/")):  # Where these lead depends on who asks.
+            continue
+        real = Path(os.path.realpath(path))
+        if real.is_relative_to(root) and not any(map(Path(path).is_relative_to, found)):
+            found[path] = str(real.relative_to(root))
     return found
 
 

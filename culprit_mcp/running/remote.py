@@ -13,7 +13,7 @@ from culprit_mcp.histories.objects import Objects
 from culprit_mcp.running.environment import Site
 from culprit_mcp.running.scratch import scratch_folder
 from culprit_mcp.running.supplies import Supplies
-from culprit_mcp.running.worker import LocalWorkers, Order, Outcome, carry_out
+from culprit_mcp.running.worker import LocalWorkers, Order, Outcome
 from shadow.git import scrubbed
 
 # A client that was killed never says that it is done.
@@ -26,7 +26,8 @@ class _Search:
         claims = Path(tempfile.gettempdir(), f"culprit-mcp-worker-{os.getuid()}")
         claims.mkdir(mode=0o700, exist_ok=True)
         self.objects = Objects(self.cleanup.enter_context(scratch_folder(str(claims))), object_format, [])
-        self.workers = LocalWorkers(self.objects, lambda: Site(scrubbed(os.environ), Supplies(root), {root}))
+        self.workers = LocalWorkers(self.objects, lambda: Site(scrubbed(os.environ), Supplies(root), {root: "."}))
+        self.cleanup.callback(self.workers.close)
 
 
 _lock = threading.Lock()
@@ -57,18 +58,18 @@ def run(name: str, run_id: str, order: Order) -> Outcome | None:
 
         async with anyio.create_task_group() as group:
             group.start_soon(watch)
-            outcome = await carry_out(worktree, order)
+            outcome = await worker.carry_out(order)
             group.cancel_scope.cancel()
         return outcome
 
     with _lock:
-        worktree = search.workers.take(order.tree)
+        worker = search.workers.take(order.tree)
         search.runs.add(run_id)
     try:
         return anyio.run(until_cancelled)
     finally:
         with _lock:
-            search.workers.give_back(worktree)
+            search.workers.give_back(worker)
             search.runs.discard(run_id)
             _cancelled.discard(run_id)
             search.used = time.monotonic()

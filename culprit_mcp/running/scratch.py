@@ -3,10 +3,11 @@
 import fcntl
 import os
 import shutil
-import stat
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 _PREFIX = "culprit-"
@@ -49,14 +50,18 @@ def sweep(state_dir: str) -> None:
 def remove(path: str | Path) -> None:
     """Remove a file, a link or a tree, even if a run made parts of it read-only. Links are not followed."""
     if os.path.islink(path) or not os.path.isdir(path):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(path)
+        if os.path.lexists(path):
+            Path(path).unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.exists(path):
-        os.chmod(path, stat.S_IRWXU)
-        for folder, inner, _ in os.walk(path):
-            for name in inner:
-                if not os.path.islink(f"{folder}/{name}"):
-                    os.chmod(f"{folder}/{name}", stat.S_IRWXU)
+    with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):  # These two programs go to any depth.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, os.path.abspath(path)], stderr=subprocess.DEVNULL, process_group=0)
+
+
+def make_folder(path: Path) -> None:
+    """`mkdir -p`, to any depth."""
+    missing = takewhile(lambda folder: not folder.is_dir(), (path, *path.parents))
+    for folder in reversed(list(missing)):
+        folder.mkdir(exist_ok=True)

@@ -168,11 +168,24 @@ class Survey:
         return found
 
     def _size(self, path: str) -> Size:
-        return self._measure(os.path.join(self.root, path), not self._is_dependency(path))
+        source = os.path.join(self.root, path)
+        if os.path.islink(source) and not Path(real := os.path.realpath(source)).is_relative_to(self.root):
+            source = real  # That is what is copied.
+        return self._measure(source, not self._is_dependency(path))
 
     def _is_dependency(self, path: str) -> bool:
-        source = os.path.join(self.root, path)
-        return os.path.basename(path) in (*DEPENDENCY_FOLDERS, "vendor") or is_python_environment(source)
+        return _is_dependency(os.path.join(self.root, path))
+
+
+def can_be_copied(path: str) -> bool:
+    if _is_dependency(path):
+        return True
+    size = _measure(path, True)
+    return size.size <= MAX_BYTES and size.files <= MAX_FILES
+
+
+def _is_dependency(path: str) -> bool:
+    return os.path.basename(path) in (*DEPENDENCY_FOLDERS, "vendor") or is_python_environment(path)
 
 
 def _own_installed_files(environment: str, root: str) -> Iterator[tuple[str, os.stat_result]]:
@@ -216,14 +229,16 @@ def _measure(path: str, bounded: bool) -> Size:
     return Size(size, count, stamp.to_bytes(16), written)
 
 
-def _files(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        status = os.lstat(path)
-        names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else None
-    except OSError:
-        return
-    if names is None:
-        yield path, status
-    for name in names or ():
-        if name != "__pycache__" and not is_cache(path, name):
-            yield from _files(f"{path}/{name}")
+def _files(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    waiting = [top]
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = os.lstat(path)
+            names = os.listdir(path) if stat.S_ISDIR(status.st_mode) else None
+        except OSError:
+            continue
+        if names is None:
+            yield path, status
+        else:
+            waiting += [f"{path}/{name}" for name in names if name != "__pycache__" and not is_cache(path, name)]

@@ -1,9 +1,11 @@
 """Carries out one order: check a state out, set it up, run a command in it and report."""
 
+import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,8 +13,9 @@ from anyio import to_thread
 
 from culprit_mcp.histories.objects import Objects
 from culprit_mcp.running.environment import Site
-from culprit_mcp.running.process import Exit, run_shell
+from culprit_mcp.running.process import Command, Exit, Family
 from culprit_mcp.running.scratch import remove
+from culprit_mcp.running.trespass import Lookout, Trespass
 from culprit_mcp.running.worktree import Worktree
 
 _MAX_REPORTS, _MAX_REPORT_BYTES = 200, 8 << 20
@@ -39,46 +42,95 @@ class Outcome:
     set_up: bool = True  # False when `exit` is that of a failed set-up.
     read: list[str] | None = None
     junit: list[bytes] = field(default_factory=list)
+    trespasses: list[Trespass] = field(default_factory=list)
 
 
 class Workers(Protocol):
     async def execute(self, order: Order) -> Outcome: ...
 
 
-async def carry_out(worktree: Worktree, order: Order) -> Outcome:
-    folder = worktree.root / order.folder
-    variables = worktree.variables | order.variables
+class Worker:
+    """A worktree, with the processes that run in it."""
 
-    async def run(command: str, timeout: float, *, apart: bool = False, place: Path = folder) -> Exit:
-        command = worktree.relocation.command(command, variables.get("HOME", ""))
-        # A command that sets its own PYTHONPATH would lose the redirection of editable installs.
-        command = re.sub(r"(?<![\w$])PYTHONPATH=(?=\S)", rf"\g<0>{worktree.private}/python:", command)
-        done = await run_shell(command, place, variables, timeout, apart=apart, shell=order.shell)
-        output = worktree.layout.with_live_paths(done.output).replace(str(worktree.temporary), "<scratch>/tmp")
-        return Exit(done.code, output, done.stdout, done.seconds)
+    def __init__(self, objects: Objects, site: Site) -> None:
+        private = Path(tempfile.mkdtemp(prefix="w", dir=objects.folder))
+        self.worktree, self._lookout = Worktree(objects, site, private), Lookout(site.supplies, private)
+        self._check = Family()
+        self._set_up: Family | None = None  # It lives for as long as its state is in use.
+        self._has_daemons = False
 
-    watched: tuple[str, ...] = ()
-    if not await to_thread.run_sync(worktree.return_to_set_up, order.tree):
-        await to_thread.run_sync(worktree.check_out, order.tree, order.commit)
-        await to_thread.run_sync(worktree.watch, watched := order.watched)  # What a build reads counts too.
-        preparation, patience = _preparation(worktree.site), max(order.timeout, _SETUP_TIMEOUT)
-        if preparation:
-            worktree.begin_run()
-            # The user's own build would have failed here too, so this is a failure of the check.
-            if (done := await run(preparation, patience, place=worktree.root)).code != 0:
-                return Outcome(done, read=worktree.read_files(watched))
-        if not folder.is_dir():
+    async def carry_out(self, order: Order) -> Outcome:
+        try:
+            outcome = await self._carry_out(order)
+        finally:
+            trespasses = self._lookout.collect()
+        return replace(outcome, trespasses=trespasses)
+
+    def end_daemons(self) -> None:
+        """Those that the set-up started, which must then be run again."""
+        if self._set_up and self._has_daemons:
+            self._set_up.end()
+            self._has_daemons = False
+            self.worktree.forget_set_up()
+
+    def close(self) -> None:
+        for family in filter(None, (self._check, self._set_up)):
+            family.close()
+
+    async def _carry_out(self, order: Order) -> Outcome:
+        worktree = self.worktree
+        if self._set_up and self._has_daemons and not self._set_up.members():  # The last run stopped them.
+            self.end_daemons()
+        watched: tuple[str, ...] = ()
+        if not await to_thread.run_sync(worktree.return_to_set_up, order.tree):
+            if self._set_up:
+                self._set_up.end()
+            self._has_daemons = False
+            await to_thread.run_sync(worktree.check_out, order.tree, order.commit)
+            await to_thread.run_sync(worktree.watch, watched := order.watched)  # What a build reads counts too.
+            if failure := await self._prepare(order):
+                return failure
+        await to_thread.run_sync(worktree.begin_run)
+        done = await self._run(self._check, self._command(order, order.command))
+        junit = await to_thread.run_sync(_junit_reports, worktree) if done.code else []
+        return Outcome(done, read=worktree.read_files(watched), junit=junit)
+
+    async def _prepare(self, order: Order) -> Outcome | None:
+        """Build and set up a state that was just checked out. Returns how that failed, if it did."""
+        worktree, preparation = self.worktree, _preparation(self.worktree.site)
+        # The user's own build would have failed here too, so this is a failure of the check.
+        if preparation and (done := await self._set_up_with(preparation, replace(order, folder="."))).code != 0:
+            return Outcome(done, read=worktree.read_files(order.watched))
+        if not (worktree.root / order.folder).is_dir():
             return Outcome(Exit(1, f"The folder {order.folder} does not exist in this state.", "", 0), set_up=False)
-        if order.setup:
-            worktree.begin_run()
-            if (done := await run(order.setup, patience)).code != 0:
-                return Outcome(done, set_up=False)
+        if order.setup and (done := await self._set_up_with(order.setup, order)).code != 0:
+            return Outcome(done, set_up=False)
         if preparation or order.setup:
             await to_thread.run_sync(worktree.keep_set_up)
-    await to_thread.run_sync(worktree.begin_run)
-    done = await run(order.command, order.timeout, apart=order.apart)
-    read = worktree.read_files(watched)
-    return Outcome(done, read=read, junit=await to_thread.run_sync(_junit_reports, worktree) if done.code else [])
+        return None
+
+    async def _set_up_with(self, text: str, order: Order) -> Exit:
+        self._set_up = self._set_up or Family()
+        self.worktree.begin_run()
+        patience = max(order.timeout, _SETUP_TIMEOUT)
+        command = replace(self._command(order, text), timeout=patience, apart=False, leaves_daemons=True)
+        done = await self._run(self._set_up, command)
+        self._has_daemons = bool(self._set_up.members())
+        return done
+
+    def _command(self, order: Order, text: str) -> Command:
+        worktree = self.worktree
+        variables = worktree.variables_in(order.folder) | self._lookout.variables | order.variables
+        text = worktree.relocation.command(text, variables.get("HOME", ""))
+        text = os.fsdecode(worktree.compose.renamed(os.fsencode(text)))
+        # A command that sets its own PYTHONPATH would lose the redirection of editable installs.
+        text = re.sub(r"(?<![\w$])PYTHONPATH=(?=\S)", rf"\g<0>{worktree.private}/python:", text)
+        return Command(text, worktree.root / order.folder, variables, order.timeout, order.apart, order.shell)
+
+    async def _run(self, family: Family, command: Command) -> Exit:
+        done = await family.run(command, self._lookout.sees_harm)
+        output = self.worktree.layout.with_live_paths(done.output)
+        return replace(done, output=output.replace(str(self.worktree.temporary), "<scratch>/tmp"))
 
 
 def _preparation(site: Site) -> str:
@@ -91,32 +143,44 @@ def _preparation(site: Site) -> str:
 
 def _junit_reports(worktree: Worktree) -> list[bytes]:
     written = (Path(path) for path in worktree.touched() if path.endswith(".xml"))
-    files = [file for file in written if file.is_file() and file.stat().st_size < _MAX_REPORT_BYTES]
+    files = [file for file in written if os.path.isfile(file) and file.stat().st_size < _MAX_REPORT_BYTES]
     return [content for file in files[:_MAX_REPORTS] if b"<testsuite" in (content := file.read_bytes())]
 
 
 class LocalWorkers:
-    """Worktrees on this machine, made as they are needed."""
+    """Workers on this machine, made as they are needed."""
 
     def __init__(self, objects: Objects, site: Callable[[], Site]) -> None:
         self._objects, self._site = objects, site
-        self._idle: list[Worktree] = []
+        self._idle: list[Worker] = []
+        self._busy: set[Worker] = set()
 
     async def execute(self, order: Order) -> Outcome:
-        worktree = self.take(order.tree)
+        worker = self.take(order.tree)
         try:
-            return await carry_out(worktree, order)
+            return await worker.carry_out(order)
         finally:
-            self.give_back(worktree)
+            self.give_back(worker)
 
-    def take(self, tree: str) -> Worktree:
-        for outdated in [idle for idle in self._idle if idle.site != self._site()]:  # The supplies have changed.
+    def take(self, tree: str) -> Worker:
+        for outdated in [idle for idle in self._idle if idle.worktree.site != self._site()]:  # Supplies have changed.
             self._idle.remove(outdated)
-            remove(outdated.private)
-        if worktree := next((idle for idle in self._idle if idle.tree == tree), self._idle[-1] if self._idle else None):
-            self._idle.remove(worktree)
-            return worktree
-        return Worktree(self._objects, self._site(), Path(tempfile.mkdtemp(prefix="w", dir=self._objects.folder)))
+            outdated.close()
+            remove(outdated.worktree.private)
+        ready = [idle for idle in self._idle if idle.worktree.tree == tree] or self._idle
+        worker = ready[-1] if ready else Worker(self._objects, self._site())
+        with suppress(ValueError):
+            self._idle.remove(worker)
+        for idle in self._idle:
+            if idle.worktree.tree != tree:  # Its server would answer for another state, or hold the port.
+                idle.end_daemons()
+        self._busy.add(worker)
+        return worker
 
-    def give_back(self, worktree: Worktree) -> None:
-        self._idle.append(worktree)
+    def give_back(self, worker: Worker) -> None:
+        self._busy.remove(worker)
+        self._idle.append(worker)
+
+    def close(self) -> None:
+        for worker in [*self._idle, *self._busy]:
+            worker.close()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
 import time
@@ -9,11 +10,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from culprit_mcp.histories.objects import LINK, Objects, is_within, lend
+from culprit_mcp.histories.objects import LINK, FileChange, Objects, is_within, lend
+from culprit_mcp.running import cargo
+from culprit_mcp.running.compose import ComposeProject
 from culprit_mcp.running.environment import Site, variables_for
+from culprit_mcp.running.layers import entries_of
 from culprit_mcp.running.layout import Layout
 from culprit_mcp.running.mirror import Mirror
-from culprit_mcp.running.scratch import remove
+from culprit_mcp.running.outward import Outward
+from culprit_mcp.running.redirects import Redirects
+from culprit_mcp.running.scratch import make_folder, remove
 from culprit_mcp.running.supplies import is_by_product
 from shadow.errors import GitError
 from shadow.git import PrivateGit, lay_out_repository, split
@@ -28,41 +34,68 @@ _PLAIN_INDEX = {
 }
 
 
+def _names_in(folder: Path) -> set[str]:
+    return {entry.name for entry in entries_of(str(folder))}
+
+
+def _is_socket(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISSOCK(os.lstat(path).st_mode)
+    return False
+
+
 class Worktree:
     def __init__(self, objects: Objects, site: Site, private: Path) -> None:
         self.objects, self.site, self.private = objects, site, private
         self.layout = layout = Layout(site, private)
         self.root, self.relocation = layout.root, layout.relocation
         self.temporary = Path(tempfile.mkdtemp(prefix="", dir=site.temporary or private))
-        self.variables = variables_for(site, self.relocation, self.root, private, self.temporary)
+        self.compose = ComposeProject()
+        self._variables = variables_for(site, self.relocation, self.root, private, self.temporary)
+        self._variables |= layout.installs.variables(self.relocation) | {"COMPOSE_PROJECT_NAME": self.compose.name}
         self.git = PrivateGit(objects.git.git_dir, str(self.root))
         self.git.environment |= {"GIT_INDEX_FILE": str(private / "index"), **_PLAIN_INDEX}
         self.tree: str | None = None
-        self._mirror = Mirror(self.relocation)
+        live_root, home = site.supplies.root, site.variables.get("HOME", "")
+        linked = [f"{live_root}/{path}" for path in site.supplies.linked]
+        self._outward = Outward(self.relocation, private / "outward", linked)
+        self._mirror = Mirror(self.relocation, self._outward, self.compose)
+        self.redirects = Redirects(self.root, live_root, self.relocation, home, self.compose)
         self._sources = {f"{self.root}/{path}": f"{site.supplies.root}/{path}" for path in site.supplies.copied}
         self._sources |= layout.outer_copies
-        self._searched = [str(self.root), *layout.outer_copies]
+        self._searched = [str(self.root), *layout.outer_copies, str(layout.installs.folder)]
         self._watched: dict[str, int] = {}  # With the time at which each was last written.
         self._links: dict[str, str] = {}  # The state's symbolic links, with their blobs.
+        self._cargo_configs: set[str] = set()  # Of any state so far.
         self._runs = 0  # Since the checkout.
         self._touched: list[str] | None = None
         self._set_up: set[str] | None = None  # Every path that existed when the set-up had run.
+        self._set_up_temporary: set[str] = set()  # What it left in TMPDIR.
+
+    def variables_in(self, folder: str) -> dict[str, str]:
+        """For a run of the state that is checked out."""
+        return self._variables | cargo.own_folders(self.root, folder, self._variables, self._cargo_configs)
 
     def check_out(self, tree: str, commit: str) -> None:
         try:
             self._check_out(tree)
         except (GitError, OSError):  # The last run left something that cannot be cleaned.
-            for place in (*self._searched, f"{self.private}/index"):
+            for place in (*self._searched, *self._outward.copies, f"{self.private}/index"):
                 remove(place)
             self.tree, self._links = None, {}
             self._check_out(tree)
         self._write_repository(commit)
         self._seed_build_folders()
         self._set_up, self._runs = None, 0
+        remove(self.temporary)
         (self.private / "checked-out").touch()
 
     def keep_set_up(self) -> None:
         self._set_up = set(self._find())
+        self._set_up_temporary = _names_in(self.temporary)
+
+    def forget_set_up(self) -> None:
+        self._set_up = None
 
     def return_to_set_up(self, tree: str) -> bool:
         """Spare a repeat its set-up, if the last run did no more than add files."""
@@ -72,8 +105,10 @@ class Worktree:
         if any(path in kept and not os.path.isdir(path) for path in self.touched()):
             return False
         present = set(self._find())
-        for path in present - kept:
-            remove(path)
+        later = (f"{self.temporary}/{name}" for name in _names_in(self.temporary) - self._set_up_temporary)
+        for path in [*(present - kept), *later]:
+            if not _is_socket(path):  # The set-up's daemon may have made it a moment later.
+                remove(path)
         return kept <= present
 
     def watch(self, watched: Collection[str]) -> None:
@@ -88,8 +123,7 @@ class Worktree:
 
     def begin_run(self) -> None:
         """Mark the moment from which changes are the run's."""
-        remove(self.temporary)
-        self.temporary.mkdir()
+        self.temporary.mkdir(exist_ok=True)
         # File times move in ticks. Waiting for the next one puts all that follows after the mark.
         begun, tick = self.private / "begun", self.private / "tick"
         begun.touch()
@@ -138,16 +172,23 @@ class Worktree:
                 self.touched() if self._runs == 1 else sorted(self._find("-cnewer", f"{self.private}/checked-out"))
             )
         self.layout.make_folders()
-        supplied = set(self._sources)
+        installs = str(self.layout.installs.folder)
+        installed = {path for path in touched if path == installs or path.startswith(f"{installs}/")}
+        if installed or not self.tree or not os.path.isdir(installs):
+            self.layout.installs.make(self._mirror)
+        sources = self._sources | self._outward.copies
+        supplied = set(sources)
         own = []
         for path in touched:
+            if path in installed or not os.path.lexists(os.path.dirname(path)):
+                continue
             if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
                 continue  # Restoring a parent has put a link in its place.
             if not is_within(path, supplied):
                 own.append(path)
             elif "/__pycache__" not in path:
                 copy = next(place for place in (path, *map(str, Path(path).parents)) if place in supplied)
-                self._mirror.restore(self._sources[copy] + path.removeprefix(copy), path)
+                self._mirror.restore(sources[copy] + path.removeprefix(copy), path)
         for path in own:
             if os.path.islink(path) or not os.path.isdir(path) or path.endswith("/.git"):
                 remove(path)
@@ -159,7 +200,10 @@ class Worktree:
             self.git("read-tree", "--reset", "-u", *([self.tree] if self.tree and not touched else []), tree)
             # Git re-reads every file that is as new as its index. Changed ones are found above, so it need not.
             os.utime(self.private / "index", (time.time() + 5,) * 2)
-            self._repoint_links(tree)
+            changes = self.objects.changes(self.tree or self.objects.empty_tree, tree, renames=False)
+            self._cargo_configs |= {file.path for file in changes if file.path.endswith(cargo.CONFIG_FILES)}
+            self._repoint_links(changes)
+            self.redirects.apply(file.path for file in changes if file.new)
             self._supply(first=self.tree is None)
         self.tree = tree
 
@@ -175,7 +219,7 @@ class Worktree:
         for path in supplies.linked:
             if self._has_a_place(link := self.root / path) and not os.path.lexists(link):
                 link.symlink_to(f"{supplies.root}/{path}")
-        for copy, source in self._sources.items():
+        for copy, source in (self._sources | self._outward.copies).items():
             if (first or not os.path.lexists(copy)) and self._has_a_place(Path(copy)):
                 self._mirror.copy(source, copy)
 
@@ -193,24 +237,27 @@ class Worktree:
         """Make the folder for `path`, unless this state has a file or a link there."""
         with suppress(OSError):
             if path.parent.resolve() == path.parent:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                make_folder(path.parent)
                 return True
         return False
 
-    def _repoint_links(self, tree: str) -> None:
+    def _repoint_links(self, changes: list[FileChange]) -> None:
         """A recorded link may lead back into the live tree, or out of the project by a relative path."""
-        for file in self.objects.changes(self.tree or self.objects.empty_tree, tree, renames=False):
+        for file in changes:
             self._links.pop(file.path, None)
             if file.new and file.new.mode == LINK:
                 self._links[file.path] = file.new.oid
         for path in self._links if self.site.supplies.root else ():
             link = self.root / path
-            if link.is_symlink():
+            if link.is_symlink() and not self._is_turned(link):
                 written = os.readlink(link)
                 wanted = self._mirror.link_target(f"{self.site.supplies.root}/{path}", written)
                 if os.path.normpath(link.parent / written) != wanted:
                     link.unlink()
                     link.symlink_to(wanted)
+
+    def _is_turned(self, link: Path) -> bool:
+        return link.is_symlink() and link.readlink().is_relative_to(self.private)
 
     def _write_repository(self, commit: str) -> None:
         """A throwaway repository with the user's tags and branches, for checks that ask git or write to it."""
@@ -222,11 +269,17 @@ class Worktree:
             (git_dir / branch).write_text(f"{commit}\n")
         lend(git_dir / "objects", [self.objects.store, *filter(None, [self.site.user_objects])])
         shutil.copyfile(self.private / "index", git_dir / "index")
+        turned = [path for path in self._links if self._is_turned(self.root / path)]
+        if hidden := [*self.redirects.rewritten, *turned]:  # To git in the copy, these are as the state has them.
+            own = PrivateGit(str(git_dir), str(self.root))
+            own.environment |= {"GIT_INDEX_FILE": str(git_dir / "index"), **_PLAIN_INDEX}
+            own("update-index", "--skip-worktree", "-z", "--stdin", stdin=os.fsencode("\0".join(hidden)))
         for name in ("packed-refs", "shallow"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(self.objects.folder / name, git_dir / name)
 
     def _find(self, *tests: str) -> list[str]:
         """find(1) walks a large tree several times faster than Python does."""
-        command = ["find", *self._searched, "-path", f"{self.root}/.git", "-prune", "-o", *tests, "-print0"]
+        places = [*self._searched, *self._outward.copies]
+        command = ["find", *places, "-path", f"{self.root}/.git", "-prune", "-o", *tests, "-print0"]
         return list(map(os.fsdecode, split(subprocess.run(command, capture_output=True, process_group=0).stdout)))
