@@ -71,7 +71,8 @@ class Installs:
         variables = {name: str(folder / place) for name, place in _FOLDERS.items()}
         variables |= {
             "PATH": self._path(relocation),
-            "CULPRIT_UV_TOOL_DIR": user.get("UV_TOOL_DIR", ""),
+            "CULPRIT_USERS_UV_TOOL_DIR": user.get("UV_TOOL_DIR", ""),  # For shim.py, as is the next.
+            "CULPRIT_USERS_UV_LINK_MODE": user.get("UV_LINK_MODE", ""),
             # sitecustomize.py lifts this. Without that, pip must not touch a global Python.
             "PIP_REQUIRE_VIRTUALENV": "1",
             "PYTHONNOUSERSITE": "",

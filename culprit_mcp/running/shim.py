@@ -35,10 +35,15 @@ def main(installs: Path, name: str, arguments: list[str]) -> None:
     elif name == "gem" and words[:1] in (["install"], ["i"], ["uninstall"], ["update"], ["cleanup"]):
         # Only here, since Bundler looks for the gems that it took from git in GEM_HOME alone.
         readable = filter(None, [os.environ.get("GEM_HOME"), os.environ.get("GEM_PATH")])
-        os.environ.update(GEM_HOME=str(installs), GEM_PATH=os.pathsep.join(readable))
+        (installs / "gemrc").write_text(f"gemhome: {installs}\n")  # The setting would overrule the variable.
+        settings = filter(None, [os.environ.get("GEMRC"), str(installs / "gemrc")])
+        os.environ.update(GEM_HOME=str(installs), GEM_PATH=":".join(readable), GEMRC=":".join(settings))
     elif name == "uvx" or (name == "uv" and words[:2] == ["tool", "run"]):
         if not any(installs.glob("uv/*/pyvenv.cfg")):  # The user's tools serve, until the run installs its own.
-            os.environ["UV_TOOL_DIR"] = os.environ.get("CULPRIT_UV_TOOL_DIR", "")
+            for setting in ("UV_TOOL_DIR", "UV_LINK_MODE"):  # uv passes over a tool that had other options.
+                os.environ.pop(setting, None)
+                if users := os.environ.get(f"CULPRIT_USERS_{setting}"):
+                    os.environ[setting] = users
     elif name == "uv" and "pip" in words[:3] and "run" not in words[: words.index("pip")]:
         _uv_pip(installs, program, arguments, changes=bool(_UV_CHANGES & set(words)))
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the tool would inherit that.

@@ -6,7 +6,7 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +32,13 @@ _PLAIN_INDEX = {
     "GIT_CONFIG_KEY_0": "index.skipHash",
     "GIT_CONFIG_VALUE_0": "false",
 }
+
+
+def _holder(path: str, places: Container[str]) -> str:
+    """The one of `places` in which `path` lies, or else nothing."""
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return path
 
 
 def _names_in(folder: Path) -> set[str]:
@@ -172,23 +179,11 @@ class Worktree:
                 self.touched() if self._runs == 1 else sorted(self._find("-cnewer", f"{self.private}/checked-out"))
             )
         self.layout.make_folders()
-        installs = str(self.layout.installs.folder)
-        installed = {path for path in touched if path == installs or path.startswith(f"{installs}/")}
-        if installed or not self.tree or not os.path.isdir(installs):
-            self.layout.installs.make(self._mirror)
-        sources = self._sources | self._outward.copies
-        supplied = set(sources)
-        own = []
-        for path in touched:
-            if path in installed or not os.path.lexists(os.path.dirname(path)):
-                continue
-            if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
-                continue  # Restoring a parent has put a link in its place.
-            if not is_within(path, supplied):
-                own.append(path)
-            elif "/__pycache__" not in path:
-                copy = next(place for place in (path, *map(str, Path(path).parents)) if place in supplied)
-                self._mirror.restore(sources[copy] + path.removeprefix(copy), path)
+        installs = self.layout.installs
+        elsewhere = [path for path in touched if not f"{path}/".startswith(f"{installs.folder}/")]
+        if elsewhere != touched or not self.tree or not installs.folder.is_dir():
+            installs.make(self._mirror)
+        own = self._restore_supplies(elsewhere)
         for path in own:
             if os.path.islink(path) or not os.path.isdir(path) or path.endswith("/.git"):
                 remove(path)
@@ -206,6 +201,24 @@ class Worktree:
             self.redirects.apply(file.path for file in changes if file.new)
             self._supply(first=self.tree is None)
         self.tree = tree
+
+    def _restore_supplies(self, touched: list[str]) -> list[str]:
+        """Returns the rest of `touched`, which is sorted."""
+        sources, own = self._sources | self._outward.copies, []
+        # The real folders met so far, each with the supply that holds it. Asking afresh for each path is slow at depth.
+        folders: dict[str, str] = {}
+        for path in touched:
+            if (parent := os.path.dirname(path)) not in folders:
+                if not os.path.isdir(parent) or os.path.realpath(parent) != parent:
+                    continue  # Restoring a folder above has removed it, or put a link in its place.
+                folders[parent] = _holder(parent, sources)
+            if not (copy := path if path in sources else folders[parent]):
+                own.append(path)
+            elif "/__pycache__" not in path:
+                self._mirror.restore(sources[copy] + path.removeprefix(copy), path)
+            if os.path.isdir(path) and not os.path.islink(path):
+                folders[path] = copy
+        return own
 
     def _clean(self, kept: list[str]) -> None:
         patterns = self.private / "kept"

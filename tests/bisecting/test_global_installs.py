@@ -130,7 +130,7 @@ def test_an_environment_that_could_not_be_foreseen_is_refused(p, outer):
 
 @needs("uv")
 def test_uv_tools(p):
-    p.env |= {"UV_OFFLINE": "1", "UV_PYTHON": sys.executable}
+    p.env |= {"UV_OFFLINE": "1", "UV_PYTHON": os.path.realpath(sys.executable)}
     assert p.run("uv", "tool", "install", wheel(p.base, "old", 1)).returncode == 0
     passes_and_spares(p, f"uvx old\nuv tool install {wheel(p.base, 'new', 1)}\nnew", p.home / ".local")
 
@@ -178,6 +178,7 @@ def test_cargo(p, chosen_in):
     passes_and_spares(p, script, shared, p.home / ".cargo/bin", files=files)
 
 
+@pytest.mark.external  # With an empty cache, Go builds its runtime first.
 @needs("go")
 def test_go_install(p):
     (p.home / "go/bin").mkdir(parents=True)

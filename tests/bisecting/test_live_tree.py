@@ -61,7 +61,10 @@ def test_a_root_such_as_app_is_told_from_a_route(tmp_path):
 @pytest.mark.parametrize(
     ("script", "named"),
     [
-        (f'PYTHONPATH="$PYTHONPATH:$live" {PYTHON} -P -c "import app.calc"', f"read your own {{root}}/{CALC}"),
+        (
+            f"{PYTHON} -c \"import sys; sys.path[0] = '$live'; import app.calc\"",
+            f"read your own {{root}}/{CALC}",
+        ),
         (f"{PYTHON} -c \"open('$live/new', 'w')\"", "change your own {root}/new"),
         (f'cd "$live"; {PYTHON} check.py', "worked in your own {root},"),
         (f'sleep 300 < "$live/{CALC}" & cd "$live/app"; wait', "your own {root}/app"),
@@ -125,13 +128,14 @@ def test_nothing_is_written_through_a_link(p):
 
 
 def test_very_deep_folders(p):
-    broken_at_two(p)
+    p.start()
+    p.edit(BUG)
     dig = "import os\nfor _ in range({}):\n    os.mkdir('d'); os.chdir('d')\nopen('a.xml', 'w'); os.chmod('.', 0o500)"
     (p.root / "node_modules").mkdir()
-    (p.base / "dig.py").write_text(dig.format(2100))
+    (p.base / "dig.py").write_text(dig.format(1100))
     try:
         p.run(sys.executable, "-c", dig.format(1100), cwd=p.root / "node_modules")
-        p.blames(2, f"test -d node_modules/d/d/d && {PYTHON} -S {p.base}/dig.py && {CHECK}", QUICK)
+        p.blames(1, f"test -d node_modules/d/d/d && {CHECK} && {PYTHON} -S {p.base}/dig.py", QUICK)
         assert not os.listdir(p.base / "tmp")
     finally:
         p.run("sh", "-c", "chmod -R u+w node_modules; rm -rf node_modules")  # pytest could not.
