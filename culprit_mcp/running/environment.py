@@ -14,7 +14,7 @@ from culprit_mcp.running.cargo import own_target, shared_targets
 from culprit_mcp.running.fingerprint import fingerprint
 from culprit_mcp.running.layers import entries_of, site_packages
 from culprit_mcp.running.relocation import Relocation, aliases
-from culprit_mcp.running.supplies import Supplies, is_python_environment
+from culprit_mcp.running.supplies import Supplies, is_python_environment, is_within_limits
 from shadow.git import scrubbed
 from shadow.hook import OFF_SWITCH
 
@@ -32,7 +32,7 @@ class Site:
     # Paths outside the project, or other spellings of its own, each with the path from the root that stands in for it.
     spellings: dict[str, str] = field(default_factory=dict)
     # Python environments outside the project: each spelling, with the real path.
-    outer_environments: dict[str, str] = field(default_factory=dict)  # The project's own, which are copied.
+    outer_environments: dict[str, str] = field(default_factory=dict)  # The project's own, if small enough to copy.
     layered: dict[str, str] = field(default_factory=dict)  # The others.
     linked_programs: dict[str, str] = field(default_factory=dict)  # Names on PATH, with the project's file behind each.
     fingerprint: str = ""
@@ -70,7 +70,9 @@ def describe_site(
     shared = [root, *(os.path.realpath(f"{root}/{path}") for path in supplies.linked)]
     outer = {place: real for place, real in outer.items() if not any(map(Path(real).is_relative_to, shared))}
     synced = variables.get("UV_PROJECT_ENVIRONMENT") and os.path.realpath(variables["UV_PROJECT_ENVIRONMENT"])
-    copied = {real for real in outer.values() if real == synced or _points_at(real, root)}
+    copied = {
+        real for real in {*outer.values()} if real == synced or (_points_at(real, root) and is_within_limits(real))
+    }
 
     target = os.path.relpath(own_target(Path(root), folder), root)
     tools = [*programs, *(str(packages) for place in sorted({*outer.values()}) for packages in site_packages(place))]

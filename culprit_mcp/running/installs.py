@@ -15,6 +15,7 @@ from culprit_mcp.running.layers import (
     lay_over_environment,
     lay_over_programs,
     lay_over_user_packages,
+    load_first,
     site_packages,
     write_launcher,
 )
@@ -102,6 +103,7 @@ class Installs:
         for live, layer in self._layers.items():
             lay_over_environment(live, layer, mirror)
         lay_over_user_packages(self._user, folder)
+        load_first(folder.with_name("python"), self._layers.values(), folder)
         for live, layer in self._programs.items():
             lay_over_programs(live, layer)
         for name in (".crates.toml", ".crates2.json"):  # So that `cargo install` knows what is installed.

@@ -7,6 +7,7 @@ what is installed below.
 import os
 import shlex
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from culprit_mcp.running.mirror import Mirror
 
 BELOW = "below"  # In an environment's layer, a link to the packages that it lies over.
 _COPIED_UP_TO = 256 << 10
+_USER_FOLDERS = ("python", *(f"python3.{minor}" for minor in range(8, 18)))
 
 
 def site_packages(environment: str) -> list[Path]:
@@ -55,6 +57,15 @@ def lay_over_user_packages(variables: dict[str, str], layer: Path) -> None:
     for base in bases:
         for packages in site_packages(str(base)):
             _import_last(packages, layer / packages.relative_to(base))
+
+
+def load_first(folder: Path, layers: Iterable[Path], user_layer: Path) -> None:
+    """Have Python find sitecustomize.py in `folder`, even after a script has set a PYTHONPATH of its own."""
+    line = f"import sys; {str(folder)!a} in sys.path or sys.path.insert(0, {str(folder)!a})\n"
+    users = [user_layer / "lib" / name / "site-packages" for name in _USER_FOLDERS]
+    for packages in [*users, *(packages for layer in layers for packages in site_packages(str(layer)))]:
+        packages.mkdir(parents=True, exist_ok=True)
+        (packages / "culprit.pth").write_text(line)
 
 
 def lay_over_programs(live: str, layer: Path) -> None:

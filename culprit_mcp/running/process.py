@@ -109,6 +109,8 @@ class Family:
                 continue
 
     def close(self) -> None:
+        with suppress(OSError):  # It has gone already.
+            self._line.shutdown(socket.SHUT_RDWR)
         self._replies.close()
         self._line.close()
         self._keeper.wait()

@@ -85,9 +85,10 @@ class Redirects:
 
     def _turned(self, path: str, content: bytes) -> bytes:
         is_script = content.startswith(b"#!") or bool(_SCRIPT.match(path))
-        relocation = self._for_scripts if is_script else self._for_others
-        if relocation.may_be_named_in(content, self._home):
-            content = os.fsencode(relocation.command(os.fsdecode(content), self._home))
+        # Outside a script, "~/app" may be an import.
+        relocation, home = (self._for_scripts, self._home) if is_script else (self._for_others, "")
+        if relocation.may_be_named_in(content, home):
+            content = os.fsencode(relocation.command(os.fsdecode(content), home))
         if _is_short(self._live_root) and os.fsencode(self._live_root) in content and "docker" not in path.lower():
             text = self._short_root.sub(lambda match: self._turned_short(match, is_script), os.fsdecode(content))
             content = os.fsencode(text)

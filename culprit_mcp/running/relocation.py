@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 _QUOTING = b"\"'\\"
-_STARTS, _ENDS = r"(?<![\w.~-])", r"(?![\w.-])"
+# A path starts after no part of another one; or after an option such as -I, or as the default of a shell variable.
+_STARTS = r"(?:(?<![\w.~})-])|(?<=(?<![\w-])-[A-Za-z])|(?<=:-))"
+_ENDS = r"(?![\w.-])"
 
 
 class Relocation:

@@ -178,8 +178,10 @@ class Survey:
 
 
 def can_be_copied(path: str) -> bool:
-    if _is_dependency(path):
-        return True
+    return _is_dependency(path) or is_within_limits(path)
+
+
+def is_within_limits(path: str) -> bool:
     size = _measure(path, True)
     return size.size <= MAX_BYTES and size.files <= MAX_FILES
 

@@ -103,7 +103,7 @@ def test_the_active_environment(p, outer, installer):
 
 @pytest.mark.parametrize(
     "installer",
-    ["python -m pip install", pytest.param("uv pip install --system", marks=needs("uv"))],
+    ["PYTHONPATH=. python -m pip install", pytest.param("uv pip install --system", marks=needs("uv"))],
     ids=["pip", "uv"],
 )
 def test_a_global_python(p, installation, installer):

@@ -58,6 +58,11 @@ def test_a_root_such_as_app_is_told_from_a_route(tmp_path):
     assert (tmp_path / "a.sh").read_text() == f"cd {tmp_path}; ls $(pwd)/usr"
 
 
+def test_where_a_path_begins():
+    text = "cc -I/my/app/include ${ROOT:-/my/app} ${BASE}/my/app ../my/app /my/app2"
+    assert Relocation({"/my/app": "/copy"}).text(text) == text.replace("/my/app", "/copy", 2)
+
+
 @pytest.mark.parametrize(
     ("script", "named"),
     [

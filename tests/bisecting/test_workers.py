@@ -77,7 +77,8 @@ def test_a_cluster_survives_a_lost_worker_and_gets_no_secrets(p, cluster):
     p.write(".env", "KEY=1")
     p.play({9: BUG}, until=12)
     # The fourth run kills the worker that it runs on.
-    die = f"[ $(wc -c < {p.counter}) -lt 3 ] || ! mkdir {p.base}/died 2>/dev/null || {{ kill -9 $PPID; sleep 60; }}"
+    kill = "kill -9 $(ps -o ppid= -p $PPID); sleep 60"
+    die = f"[ $(wc -c < {p.counter}) -lt 3 ] || ! mkdir {p.base}/died 2>/dev/null || {{ {kill}; }}"
     command = f'{die}; test "$REMOTE" -a -e prepared -a ! -e .env || exit 99; {CHECK}'
     result = p.blames(9, command, "--scheduler", address, "--setup", "touch prepared")
     assert sorted(map(is_alive, workers)) == [False, True]
