@@ -18,7 +18,7 @@ class Outward:
     """What such a link leads to gets a copy in `folder`, under its whole path."""
 
     def __init__(self, relocation: Relocation, folder: Path, shared: list[str]) -> None:
-        self._relocation, self._folder = relocation, folder
+        self._relocation, self.folder = relocation, folder
         self._shared = [os.path.realpath(path) for path in shared]
         self._stand_ins: dict[str, str] = {}
         self.copies: dict[str, str] = {}  # Of each, its source.
@@ -37,8 +37,8 @@ class Outward:
             return destination
         if (moved := self._relocation.text(real)) != real:
             return moved
-        copy = f"{self._folder}{real}"
-        if any(Path(real).is_relative_to(source) for source in self.copies.values()):
+        copy = f"{self.folder}{real}"
+        if any(f"{self.folder}{place}" in self.copies for place in (real, *Path(real).parents)):
             return copy
         if not self._is_at_risk(real):
             return destination
@@ -49,7 +49,7 @@ class Outward:
     def _is_at_risk(self, real: str) -> bool:
         if _SYSTEM.match(real) or any(Path(real).is_relative_to(shared) for shared in self._shared):
             return False
-        if any(Path(place).is_relative_to(real) for place in (*self._relocation.places, str(self._folder))):
+        if any(Path(place).is_relative_to(real) for place in (*self._relocation.places, str(self.folder))):
             return False  # It holds the project, or the copy.
         if not os.path.exists(real):
             return os.access(os.path.dirname(real), os.W_OK)
@@ -58,7 +58,7 @@ class Outward:
     def _make_room(self, real: Path) -> None:
         """What lies around it is linked, for code that looks beside itself, as Node does for packages."""
         for live in reversed(real.parents):
-            own = self._folder / live.relative_to("/")
+            own = self.folder / live.relative_to("/")
             if own.is_symlink():
                 own.unlink()
             if not own.exists():
@@ -67,4 +67,4 @@ class Outward:
                     names = os.listdir(live)
                     for name in set(names) - {".git"} if len(names) <= _MAX_NEIGHBOURS else ():
                         (own / name).symlink_to(self._relocation.text(str(live / name)))
-        remove(self._folder / real.relative_to("/"))  # A link, or the folders around an earlier copy.
+        remove(self.folder / real.relative_to("/"))  # A link, or the folders around an earlier copy.

@@ -293,6 +293,6 @@ class Worktree:
 
     def _find(self, *tests: str) -> list[str]:
         """find(1) walks a large tree several times faster than Python does."""
-        places = [*self._searched, *self._outward.copies]
+        places = [*self._searched, str(self._outward.folder)]
         command = ["find", *places, "-path", f"{self.root}/.git", "-prune", "-o", *tests, "-print0"]
         return list(map(os.fsdecode, split(subprocess.run(command, capture_output=True, process_group=0).stdout)))
