@@ -24,7 +24,7 @@ from culprit_mcp.running.relocation import Relocation
 from culprit_mcp.running.scratch import remove
 
 _SHIMMED = ("uv", "uvx", "pnpm", "yarn", "gem")
-# Variables that need only name an empty folder. All that say "bin" name the same one.
+# Variables that need only name a folder. "bin" is on PATH.
 _FOLDERS = {
     "PYTHONUSERBASE": ".",
     "UV_TOOL_DIR": "uv",

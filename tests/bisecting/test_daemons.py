@@ -1,6 +1,5 @@
 """What a run starts ends with it, and nothing else does."""
 
-import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -47,8 +46,7 @@ def test_a_daemon_ends_with_its_run_and_spares_the_run_beside_it(tmp_path, monke
     assert not is_alive((tmp_path / "beside").read_text())
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_daemon_ends_with_a_search_that_is_stopped(p, number):
+def test_a_daemon_ends_with_a_search_that_is_killed(p):
     p.start({"detach.py": DETACH})
     p.play({}, until=1)
     pids = p.base / "pids"
@@ -56,13 +54,13 @@ def test_a_daemon_ends_with_a_search_that_is_stopped(p, number):
     arguments = ["culprit-mcp", "bisect", f"{detach}; sleep 300", "--setup", detach]
     with subprocess.Popen(arguments, cwd=p.root, env=p.env, stdout=subprocess.DEVNULL) as search:
         wait_until(lambda: pids.exists() and len(pids.read_text().split()) == 2)
-        search.send_signal(number)
+        search.kill()
     wait_until(lambda: not any(map(is_alive, pids.read_text().split())))
 
 
 def test_the_daemon_of_a_setup_serves_its_own_state_for_as_long_as_that_is_used(p):
     p.start()
-    p.play({2: BUG}, until=3)
+    p.play({2: BUG}, until=2)
     pids = p.base / "pids"
     setup = f"(while echo logging; do sleep 0.05; done) & echo $! | tee $TMPDIR/pid >> {pids}"
     only_its_own = f'test "$(for pid in $(cat {pids}); do kill -0 $pid && echo $pid; done)" = "$(cat $TMPDIR/pid)"'

@@ -3,6 +3,7 @@
 import ensurepip
 import json
 import os
+import pwd
 import shutil
 import sys
 import zipfile
@@ -58,8 +59,11 @@ def unpack(archive, packages):
 def fill(p, environment):
     """pip, `demo` 1 and `base` 1. Returns a wheel of `demo` 2, which needs `base`."""
     packages = next(environment.glob("lib/*/site-packages"))
-    bundled = next(Path(ensurepip.__file__).parent.glob("_bundled/pip*.whl"), None) or pytest.skip("needs ensurepip")
-    for archive in (bundled, wheel(p.base, "demo", 1), wheel(p.base, "base", 1)):
+    if not (pip := p.base.parent / "pip").exists():  # One for all tests, since it is slow to compile.
+        bundled = next(Path(ensurepip.__file__).parent.glob("_bundled/pip*.whl"), None)
+        unpack(bundled or pytest.skip("needs ensurepip"), pip)
+    (packages / "pip.pth").write_text(f"{pip}\n")
+    for archive in (wheel(p.base, "demo", 1), wheel(p.base, "base", 1)):
         unpack(archive, packages)
     for name, module in (("pip", "pip._internal.cli.main"), ("demo", "demo"), ("base", "base")):
         script = environment / "bin" / name
@@ -90,7 +94,7 @@ def installation(p):
     return prefix
 
 
-UPGRADES = 'test "$(demo)" = "demo 1"\n{installer} {wheel}\ntest "$(demo; base)" = "demo 2\nbase 1"'
+UPGRADES = 'test "$(demo)" = "demo 1"\n{installer} {wheel}\nhash -r\ntest "$(demo; base)" = "demo 2\nbase 1"'
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,7 @@ def test_the_active_environment(p, outer, installer):
     ids=["pip", "uv"],
 )
 def test_a_global_python(p, installation, installer):
-    script = UPGRADES.format(installer=installer, wheel=fill(p, installation)).replace("\ntest", "\nhash -r\ntest")
+    script = UPGRADES.format(installer=installer, wheel=fill(p, installation))
     unpack(wheel(p.base, "mine", 1), p.home / ".local/lib" / Path(os.__file__).parent.name / "site-packages")
     passes_and_spares(p, f"{script}\npython -c 'import mine'\npip uninstall -y base", installation, p.home / ".local")
 
@@ -163,7 +167,7 @@ def test_npm_links_and_globals(p, chosen_in):
 @needs("cargo")
 @pytest.mark.parametrize("chosen_in", ["variable", "user", "project"])
 def test_cargo(p, chosen_in):
-    p.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", os.path.expanduser(f"~{Path(sys.executable).owner()}/.rustup"))
+    p.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", f"{pwd.getpwuid(os.getuid()).pw_dir}/.rustup")
     (shared := p.base / "shared").mkdir()
     (p.home / ".cargo/bin").mkdir(parents=True)
     settings = f'[build]\ntarget-dir = "{shared}/target"\nbuild-dir = "{shared}/build"\n'

@@ -19,7 +19,7 @@ QUICK = "--deterministic"
 
 def broken_at_two(p, files=None):
     p.start(files)
-    p.play({2: BUG}, until=3)
+    p.play({2: BUG}, until=2)
 
 
 def test_paths_in_recorded_files_lead_to_the_copy_and_git_does_not_see_that(p):
