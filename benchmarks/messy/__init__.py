@@ -92,11 +92,13 @@ def _row(name, trials):
 
 
 def main(seeds=range(HISTORIES)):
+    trials = []
     with ProcessPoolExecutor() as pool:
-        trials = list(pool.map(trial, seeds))
+        for each in pool.map(trial, seeds):
+            trials.append(each)
+            if each.verdict != "right":
+                print(f"- Seed {each.seed}, {each.verdict}: {each.message}", flush=True)
+    print()
     traits = sorted({trait for each in trials for trait in each.traits})
     rows = [_row(f"With {trait}", [each for each in trials if trait in each.traits]) for trait in traits]
     table(["Histories", "Count", "Right", "Wrong", "Undecided", "Median runs"], [_row("All", trials), *rows])
-    for each in trials:
-        if each.verdict != "right":
-            print(f"Seed {each.seed}, {each.verdict}: {each.message}")

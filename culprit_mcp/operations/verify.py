@@ -15,7 +15,7 @@ from culprit_mcp.operations.workbench import Workbench, open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.repair.candidate import Candidate, examine, weakened_tests
 from culprit_mcp.results import Gate, SearchResult, Verification
-from culprit_mcp.running.stops import Stop
+from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.search.space import Part
 from culprit_mcp.text import counted, inline_code, listed
 from shadow.errors import UserError
@@ -40,6 +40,8 @@ def verify_fix(workspace: Workspace, search: str | None, options: dict[str, Any]
     with open_workbench(workspace, plan) as workbench:
         try:
             verdict = anyio.run(verify)
+        except Mismatch as mismatch:
+            raise UserError(str(mismatch)) from None
         except Stop as stop:
             raise UserError(f"The verification stopped because {stop}; try it again.") from None
     keep_verdict(workspace, verdict)
