@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from shadow.errors import GitError
+from shadow.git import objects_named
 from shadow.known_secrets import known
 from shadow.store import Store
 from shadow.timeline import Snapshot
@@ -56,18 +57,8 @@ def _small_files(store: Store, edit: Snapshot) -> Iterator[str]:
 
 
 def _blobs(store: Store, names: list[str]) -> Iterator[tuple[str, bytes]]:
-    """The id and the content of each that exists."""
-    output, at = b"", 0
-    if names:
-        with suppress(GitError):  # Damage is for the recorder to find and mend.
-            output = store.git("cat-file", "--batch", stdin=os.fsencode("\n".join([*names, ""])))
-    while at < len(output):
-        header = output[at : output.index(b"\n", at)]
-        at += len(header) + 1
-        if not header.endswith(b" missing"):
-            blob, _, size = header.split()
-            yield blob.decode(), output[at : at + int(size)]
-            at += int(size) + 1
+    with suppress(GitError):  # Damage is for the recorder to find and mend.
+        yield from objects_named(store.git, names)
 
 
 def _places(store: Store) -> list[Place]:

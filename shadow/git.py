@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from shadow.errors import GitError, UserError
 
@@ -126,3 +126,16 @@ def split(output: bytes) -> list[bytes]:
 
 def join(fields: Collection[bytes]) -> bytes:
     return b"".join(field + b"\0" for field in fields)
+
+
+def objects_named(git: Git, names: list[str]) -> Iterator[tuple[str, bytes]]:
+    """The id and the content of each of them that exists, from one process."""
+    asked = os.fsencode("".join(f"{name}\n" for name in names))
+    output, position = git("cat-file", "--batch", "--buffer", stdin=asked) if names else b"", 0
+    while position < len(output):
+        header = output[position : output.index(b"\n", position)]
+        position += len(header) + 1
+        if not header.endswith(b" missing"):
+            oid, _, size = header.split()
+            yield oid.decode(), output[position : position + int(size)]
+            position += int(size) + 1

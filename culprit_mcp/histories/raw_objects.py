@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from shadow.errors import GitError
-from shadow.git import Git
+from shadow.git import Git, objects_named
 from shadow.swapping import object_id
 
 _PACKED_KINDS = {"commit": 1, "tree": 2, "blob": 3}
@@ -22,17 +22,9 @@ class TreeItem(NamedTuple):
 
 def read_objects(git: Git, oids: Iterable[str]) -> dict[str, bytes]:
     wanted = list(dict.fromkeys(oids))
-    if not wanted:
-        return {}
-    output = git("cat-file", "--batch", "--buffer", stdin="".join(f"{oid}\n" for oid in wanted).encode())
-    found, position = {}, 0
-    for oid in wanted:
-        start = output.index(b"\n", position) + 1
-        size = output[position:start].split()[-1]
-        if not size.isdigit():
-            raise GitError(f"object {oid} is missing")
-        found[oid] = output[start : start + int(size)]
-        position = start + int(size) + 1
+    found = dict(objects_named(git, wanted))
+    if missing := [oid for oid in wanted if oid not in found]:
+        raise GitError(f"object {missing[0]} is missing")
     return found
 
 

@@ -16,7 +16,7 @@ from culprit_mcp.operations.workbench import open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.reports.brief import brief
 from culprit_mcp.results import Verification
-from culprit_mcp.running.stops import Stop
+from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.running.trespass import READ
 from culprit_mcp.running.worker import LocalWorkers, Order
 from culprit_mcp.text import listed, one_line
@@ -83,6 +83,8 @@ class _Loop:
             stopped = verifier.verdict(verifier.examine(self.base), verdict.attempt)
             stopped.rejected = [*verdict.rejected, verdict.message] if verdict.attempt else []
             stopped.message = f"The repair stopped because {stop}; run it again to start over."
+            if isinstance(stop, Mismatch):  # Its text is a whole sentence, with a remedy of its own.
+                stopped.message = str(stop)
             return stopped
 
     async def _attempt(self, attempt: int, feedback: str) -> Verification:

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -20,12 +20,12 @@ def scratch_folder(state_dir: str, parent: str | None = None) -> Iterator[Path]:
     sweep(state_dir)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
     claim = Path(state_dir, "scratch", folder.name)
-    claim.parent.mkdir(exist_ok=True)
-    with claim.open("wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        file.write(os.fsencode(folder))
-        file.flush()
+    with ExitStack() as stack:
         try:
+            claim.parent.mkdir(exist_ok=True)
+            file = stack.enter_context(claim.open("wb", buffering=0))
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.write(os.fsencode(folder))
             yield folder
         finally:
             remove(folder)

@@ -64,7 +64,7 @@ def _without_a_pair(needed: list[Part], is_enough: Callable[[list[Part]], Plan[b
     nodes = sorted({part.node for part in needed})
     for pair in combinations(nodes, 2) if 2 < len(nodes) <= _MAX_PAIRED else ():
         if (yield from is_enough(rest := [part for part in needed if part.node not in pair])):
-            return rest
+            return (yield from minimise(rest, is_enough, MAX_HUNK_QUESTIONS))[0]
     return needed
 
 
