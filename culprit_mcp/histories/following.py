@@ -11,9 +11,10 @@ from culprit_mcp.histories.passages import Fate, Passage, Patch, passages_of
 from culprit_mcp.histories.undo import undo
 from culprit_mcp.histories.words import Match, Text, find_passage
 
-_LARGEST_FILE = 1 << 20
-_MAX_FILES, _MAX_OTHER_FILES = 20, 40
-_MAX_PASSAGES_FOLLOWED, _MAX_LATER_CHANGES = 8, 300
+_LARGEST_FILE = 300_000  # Bytes.
+_MAX_FILES, _MAX_OTHER_FILES = 20, 15
+_MAX_PASSAGES_FOLLOWED, _MAX_CHANGES_FOLLOWED = 8, 300
+_MAX_SEARCHES, _LONGEST_ABSENCE = 40, 12  # For one passage. The second is in changes, as between cutting and pasting.
 # Above the first likeness no other file is looked at. Below the second, the passage is taken to be lost.
 _SURELY_THERE, _RECOGNISABLE = 0.97, 0.4
 
@@ -21,7 +22,8 @@ _SURELY_THERE, _RECOGNISABLE = 0.97, 0.4
 class Follower:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
-        self._text = lru_cache(maxsize=64)(self._read)
+        self._text = lru_cache(maxsize=16)(self._read_text)
+        self._content = lru_cache(maxsize=100)(self._read_content)
 
     def undone(self, files: list[FileChange], after: str, current: str) -> str | None:
         """The tree `current` without `files`, a change that led to the tree `after`. None if they really overlap."""
@@ -34,7 +36,8 @@ class Follower:
             return None
         current = objects.overlay(current, rest.overlay)
         since = objects.changes(after, current, renames=False)
-        candidates = {file.path: file.new for file in since if file.new}
+        # Only the last few are looked at, and code is likeliest to have moved to a file that is new.
+        candidates = {file.path: file.new for file in sorted(since, key=lambda file: not file.old) if file.new}
         patches: defaultdict[str, list[Patch]] = defaultdict(list)
         for file in stubborn:
             if (passages := self._passages(file)) is None:
@@ -58,31 +61,35 @@ class Follower:
         return [chain for chain in chains if chain]
 
     def _rewrites_of(self, passage: Passage, path: str, later: list[tuple[int, list[FileChange]]]) -> list[int]:
-        candidates: dict[str, Entry] = {}
+        changed_since: dict[str, Entry | None] = {}
         fates: tuple[Fate, ...] = tuple("standing" for _ in passage.swaps_of_code)
-        rewrites, looks, is_lost = [], 0, False
+        rewrites, looks, searches, lost_for = [], 0, 0, 0
         sighting = passage.new.excerpt(passage.whole.new)
         for node, files in later:
-            for file in files:
-                candidates.pop(file.path, None)
-                if file.new:
-                    candidates[file.path] = file.new
-            if not (is_lost or any(file.path == path for file in files)):
+            changed = {file.path: file.new for file in files}
+            changed_since |= changed
+            if not lost_for and path not in changed:
                 continue
-            if not is_lost and sighting in self._content(candidates.get(path)):  # Far cheaper than finding it anew.
-                continue
-            if (looks := looks + 1) > _MAX_LATER_CHANGES:
+            if looks == _MAX_CHANGES_FOLLOWED or searches == _MAX_SEARCHES or lost_for == _LONGEST_ABSENCE:
                 break
-            found = self._find(passage, path, candidates)
-            is_lost = not found
-            if found:
-                path, before, fates = found[0], fates, passage.fates(found[1])
-                sighting = found[1].excerpt(passage.whole.new)
-                if fates != before:
-                    rewrites.append(node)
+            looks += 1
+            if not lost_for and sighting in self._content(changed[path]):  # Far cheaper than finding it anew.
+                continue
+            searches += 1
+            found = self._find(passage, path, changed)
+            if not found and not lost_for:  # It may have been copied elsewhere before it was removed here.
+                found = self._find(passage, path, changed_since)
+            if not found:
+                lost_for += 1
+                continue
+            (path, match), lost_for = found, 0
+            sighting = match.excerpt(passage.whole.new)
+            if passage.fates(match) != fates:
+                fates = passage.fates(match)
+                rewrites.append(node)
         return rewrites
 
-    def _find(self, passage: Passage, path: str, candidates: Mapping[str, Entry]) -> tuple[str, Match] | None:
+    def _find(self, passage: Passage, path: str, candidates: Mapping[str, Entry | None]) -> tuple[str, Match] | None:
         """In its own file, or else in the best of the others of its kind that have changed since."""
         others = [other for other in candidates if other != path and splitext(other)[1] == splitext(path)[1]]
         best = None
@@ -102,12 +109,14 @@ class Follower:
             return None
         return passages_of(old, new)
 
-    def _read(self, entry: Entry | None) -> Text | None:
+    def _read_text(self, entry: Entry | None) -> Text | None:
         content = self._content(entry)
-        return None if not content or len(content) > _LARGEST_FILE or b"\0" in content else Text(content)
+        return Text(content) if content else None
 
-    def _content(self, entry: Entry | None) -> bytes:
-        return self.objects.read(entry.oid) if entry and entry.is_file else b""
+    def _read_content(self, entry: Entry | None) -> bytes:
+        """Empty for what is not a text file of a size that can be followed."""
+        content = self.objects.read(entry.oid) if entry and entry.is_file else b""
+        return b"" if len(content) > _LARGEST_FILE or b"\0" in content else content
 
 
 def _patched(content: bytes, patches: list[Patch]) -> bytes | None:
