@@ -27,9 +27,13 @@ class Follower:
 
     def undone(self, files: list[FileChange], after: str, current: str) -> str | None:
         """The tree `current` without `files`, a change that led to the tree `after`. None if they really overlap."""
+        by_lines = undo(self.objects, files, after, current)
+        if not by_lines.conflicts:
+            return self.objects.overlay(current, by_lines.overlay)
+        return self._undone_by_words(files, after, current) if len(files) <= _MAX_FILES else None
+
+    def _undone_by_words(self, files: list[FileChange], after: str, current: str) -> str | None:
         objects = self.objects
-        if len(files) > _MAX_FILES:
-            return None
         stubborn = [file for file in files if undo(objects, [file], after, current).conflicts]
         rest = undo(objects, [file for file in files if file not in stubborn], after, current)
         if rest.conflicts:

@@ -14,6 +14,7 @@ from culprit_mcp.histories.following import Follower
 from culprit_mcp.histories.history import History, fetch_commits, tree_after, tree_before
 from culprit_mcp.histories.hunks import Hunk, hunks_of, pieces_of, reversal, with_pieces
 from culprit_mcp.histories.inline_tests import changes_only, lines_of_tests, may_hold_tests
+from culprit_mcp.histories.late_tests import LateTests
 from culprit_mcp.histories.objects import Entry, FileChange, Objects, is_within
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
@@ -27,17 +28,6 @@ _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves ou
 
 
 @dataclass(frozen=True)
-class LateTests:
-    """The tests that one change brought, for states that do not have it."""
-
-    node: int
-    after: str  # The tree at which that change ends.
-    files: dict[str, Entry]  # Test files, which are given whole.
-    inline: list[FileChange]  # Tests in source files, as changes whose undoing adds them.
-    failed_at_once: bool
-
-
-@dataclass(frozen=True)
 class Shape:
     """How the check wants its states."""
 
@@ -47,7 +37,8 @@ class Shape:
     file: str | None = None  # Only changes to this path are suspects,
     file_alone: bool = False  # and nothing else of a tree matters.
     seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
-    late_tests: LateTests | None = None
+    late_tests: LateTests | None = None  # Every state gets these,
+    late_tests_failed: bool = False  # and they failed as soon as they came.
 
 
 class GitSpace:
@@ -62,6 +53,7 @@ class GitSpace:
         self._pieces: dict[Part, list[Part]] = {}
         self._inert = np.zeros(self.graph.size, dtype=bool)
         self._follower = Follower(objects)
+        self._rewrites: dict[frozenset[Part], list[list[int]]] = {}
         self._lines_of_tests = cache(lambda path, entry: lines_of_tests(path, objects.read(entry.oid)))
 
     @cached_property
@@ -110,7 +102,7 @@ class GitSpace:
         for node in sorted({part.node for part in parts}, reverse=True):
             own = frozenset(part for part in parts if part.node == node)
             if (tree, own) not in self._undone:
-                self._undone[tree, own] = self._taken_out(self.files_of(own), tree_after(self.nodes[node]), tree)
+                self._undone[tree, own] = self._follower.undone(self.files_of(own), tree_after(self.nodes[node]), tree)
             if (next_tree := self._undone[tree, own]) is None:
                 return None
             tree = next_tree
@@ -125,12 +117,6 @@ class GitSpace:
                 return False
             tree = self.objects.overlay(tree, result.overlay)
         return True
-
-    def _taken_out(self, files: list[FileChange], after: str, tree: str) -> str | None:
-        result = undo(self.objects, files, after, tree)
-        if result.conflicts:
-            return self._follower.undone(files, after, tree)
-        return self.objects.overlay(tree, result.overlay)
 
     def shaped(self, tree: str) -> str:
         objects, shape = self.objects, self.shape
@@ -210,7 +196,7 @@ class GitSpace:
         weights *= [bool(files) for files in changes]
         if late := self.shape.late_tests:
             weights[late.node] *= bool(self.hunks(late.node))
-            if late.failed_at_once:
+            if self.shape.late_tests_failed:
                 weights[~self.graph.ancestors(late.node)] *= clues.AFTER_A_SEEN_FAILURE
         self.set_aside = int(((weights > 0) & (weights < 0.1)).sum())
         if file := self.shape.file:
@@ -224,9 +210,12 @@ class GitSpace:
         return self._overlaps.rewriters(node)
 
     def rewrites(self, parts: Collection[Part]) -> list[list[int]]:
-        node = next(iter(parts)).node
-        later = [other for other in range(node + 1, self.graph.size) if self.graph.contains(other, node)]
-        return self._follower.rewrites(self.files_of(parts), [(other, self.changes[other]) for other in later])
+        node, key = next(iter(parts)).node, frozenset(parts)
+        if key not in self._rewrites:
+            later = [other for other in range(node + 1, self.graph.size) if self.graph.contains(other, node)]
+            changes = [(other, self.changes[other]) for other in later]
+            self._rewrites[key] = self._follower.rewrites(self.files_of(parts), changes)
+        return self._rewrites[key]
 
     def taken_back(self, node: int) -> list[range]:
         return self._overlaps.taken_back(node, self._inert)
@@ -240,7 +229,7 @@ class GitSpace:
         return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
 
     def with_tests_of(self, node: int, *, failed_at_once: bool = False) -> "GitSpace":
-        shape = replace(self.shape, late_tests=self.late_tests(node, failed_at_once=failed_at_once))
+        shape = replace(self.shape, late_tests=self.late_tests(node), late_tests_failed=failed_at_once)
         space = GitSpace(self.objects, self.history, shape)
         space.changes = self.changes
         return space
@@ -249,17 +238,12 @@ class GitSpace:
         writers = self._overlaps.writers_of_names(tests)[:_WRITERS_LOOKED_AT]
         return next((node for node in writers if self._tests_among(self.hunks(node))), None)
 
-    def late_tests(self, node: int, *, failed_at_once: bool = False) -> LateTests:
-        after, tests = tree_after(self.nodes[node]), self._tests_among(self.hunks(node))
-        files = self.objects.entries(after, [file.path for file in self.changes[node] if self.is_test(file.path)])
-        inline = [self.hunk(part) for part in tests if not self.is_test(self.hunk(part).file.path)]
-        additions = [file._replace(old=file.new, new=file.old) for file in reversal(self.objects, inline)]
-        return LateTests(node, after, files, additions, failed_at_once)
+    def late_tests(self, node: int) -> LateTests:
+        tests = list(map(self.hunk, self._tests_among(self.hunks(node))))
+        return LateTests.of(self.objects, node, tree_after(self.nodes[node]), tests, self.is_test)
 
     def with_tests(self, late: LateTests, tree: str) -> str | None:
-        """None if the code in which they live is not there."""
-        tree = self.objects.overlay(tree, late.files)
-        return self._taken_out(late.inline, late.after, tree) if late.inline else tree
+        return late.added_to(tree, self._follower)
 
     def _tests_among(self, hunks: Collection[Part]) -> list[Part]:
         return list(filter(self.is_in_a_test, self._smallest(hunks)))

@@ -1,6 +1,7 @@
 """Undoes suspects on today's tree: to prove the culprit, to find any others, and to reduce it to hunks."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -65,8 +66,7 @@ class Proof:
         if at_fault and not found.cure:  # Its own state is half-finished.
             found.hunks, found.hunks_are_minimal = list(at_fault), True
         if view.judge.undoes:
-            yield from self._reduce()
-            yield from self._rule_out_mends(doubts)
+            yield from self._refine(doubts)
         return None
 
     def untangle(self) -> Plan[int | None]:
@@ -78,7 +78,7 @@ class Proof:
             yield from undo_together(self.undoing, found, self._first_failing(found.suspects))
         found.status = "ambiguous" if found.culprit is None else "found"
         if found.culprit is not None:
-            yield from self._rule_out_mends([])
+            yield from self._refine([])
         return None
 
     def pieces_at_fault(self, suspects: list[int]) -> Plan[list[Part]]:
@@ -159,6 +159,24 @@ class Proof:
             found.confidence = min(found.confidence, view.chance_good(found.cure, 0.5, located))
         return culprit
 
+    def _refine(self, doubts: list[int]) -> Plan[None]:
+        """Find the responsible hunks, and make sure that their fault still stands."""
+        found = self.found
+        chains = self.view.space.rewrites(found.hunks) if found.hunks else []
+        is_in_doubt = any(len(chain) > 1 or not found.cure for chain in chains)
+        try:
+            yield from self._reduce()
+            yield from self._rule_out_mends(doubts)
+            is_in_doubt = False
+        finally:
+            if is_in_doubt:  # The search was stopped.
+                self._withdraw("inconclusive", {found.hunks[0].node, *(node for chain in chains for node in chain)})
+
+    def _withdraw(self, status: Literal["ambiguous", "inconclusive"], suspects: set[int]) -> None:
+        found = self.found
+        found.status, found.culprit, found.suspects = status, None, sorted(suspects)
+        found.hunks, found.other_parts, found.cure = [], [], None
+
     def _rule_out_mends(self, doubts: list[int]) -> Plan[None]:
         """Pass the blame on from a change whose fault was mended. `doubts` may hold a fault that was not found."""
         view, found = self.view, self.found
@@ -182,9 +200,8 @@ class Proof:
             suspects = {found.hunks[0].node, *doubts}
         else:
             return
-        later = (node for node in range(found.hunks[0].node + 1, view.graph.size) if view.prior[node] > 0)
-        found.status, found.culprit, found.suspects = "ambiguous", None, sorted(suspects or later)
-        found.hunks, found.other_parts, found.cure = [], [], None
+        later = {node for node in range(found.hunks[0].node + 1, view.graph.size) if view.prior[node] > 0}
+        self._withdraw("ambiguous", suspects or later)
 
     def _with_a_later_writer(self) -> Plan[list[Part]]:
         """All that is to be undone, with one change replaced by a later one that wrote its fault again."""

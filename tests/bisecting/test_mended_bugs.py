@@ -68,3 +68,12 @@ def test_a_file_that_is_measured_but_never_read_is_not_passed_over(p):
     p.start({"check.py": check, "limits.py": "MOST = 5000\n", "bundle.js": "x" * 500})
     p.play({1: lambda: p.edit(("5000", "1000"), path="limits.py"), 3: lambda: p.add("bundle.js", "x" * 2000)}, until=3)
     p.blames(3)
+
+
+def test_a_search_that_stops_before_it_has_ruled_a_mend_out_names_nobody(p):
+    p.start(ALIKE)
+    p.play(HISTORIES["written again inside a broken stretch"][0], until=9)
+    runs = p.blames(6, CHECK, "--deterministic")["runs"]
+    stopped = p.cli("bisect", CHECK, "--deterministic", "--no-reuse", "--max-runs", runs - 1, exits=1)
+    assert (stopped["status"], [suspect["edit"] for suspect in stopped["suspects"]]) == ("inconclusive", [2, 4, 6])
+    assert p.cli("resume")["culprit"]["edit"] == 6

@@ -1,0 +1,29 @@
+"""The tests that one change brought, and how to give them to states from before it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from culprit_mcp.histories.following import Follower
+from culprit_mcp.histories.hunks import Hunk, reversal
+from culprit_mcp.histories.objects import Entry, FileChange, Objects
+
+
+@dataclass(frozen=True)
+class LateTests:
+    node: int
+    after: str  # The tree at which that change ends.
+    files: dict[str, Entry]  # Test files, which are given whole.
+    inline: list[FileChange]  # Tests in source files, as changes whose undoing adds them.
+
+    @classmethod
+    def of(
+        cls, objects: Objects, node: int, after: str, tests: list[Hunk], is_test_file: Callable[[str], bool]
+    ) -> "LateTests":
+        files = objects.entries(after, {hunk.file.path for hunk in tests if is_test_file(hunk.file.path)})
+        inline = reversal(objects, [hunk for hunk in tests if not is_test_file(hunk.file.path)])
+        return cls(node, after, files, [file._replace(old=file.new, new=file.old) for file in inline])
+
+    def added_to(self, tree: str, follower: Follower) -> str | None:
+        """None if the code in which they live is not there."""
+        tree = follower.objects.overlay(tree, self.files)
+        return follower.undone(self.inline, self.after, tree) if self.inline else tree
