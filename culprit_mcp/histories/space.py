@@ -177,9 +177,10 @@ class GitSpace:
 
     def is_in_a_test(self, part: Part) -> bool:
         hunk = self.hunk(part)
+        return self.is_test(hunk.file.path) or self.is_in_an_inline_test(hunk)
+
+    def is_in_an_inline_test(self, hunk: Hunk) -> bool:
         path, old, new = hunk.file.path, hunk.file.old, hunk.file.new
-        if self.is_test(path):
-            return True
         if not (hunk.spans and old and new and may_hold_tests(path)):
             return False
         return changes_only(hunk, self._lines_of_tests(path, old), self._lines_of_tests(path, new))

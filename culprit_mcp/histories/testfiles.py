@@ -72,11 +72,15 @@ def places_named(command: str, folder: str) -> list[str]:
     return found
 
 
+def is_a_skip(line: str) -> bool:
+    return bool(_SKIPS_A_TEST.match(line.strip()))
+
+
 def only_add_tests(hunks: Iterable[Hunk]) -> bool:
     """Whether these hunks of test files bring new checks, rather than alter what an old one expects."""
     added = removed = 0
     for hunk in hunks:
         new, old = ({line.strip() for line in hunk.lines(sign) if not _SAYS_NOTHING.match(line)} for sign in "+-")
-        unskipped = set(filter(_SKIPS_A_TEST.match, map(str.strip, hunk.lines("-")))) - new
+        unskipped = {line.strip() for line in hunk.lines("-") if is_a_skip(line)} - new
         added, removed = added + len(new - old) + len(unskipped), removed + len(old - new - unskipped)
     return added > removed

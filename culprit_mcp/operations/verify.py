@@ -13,7 +13,7 @@ from culprit_mcp.operations.searches import search_with_culprit
 from culprit_mcp.operations.trial import Trial, Tried
 from culprit_mcp.operations.workbench import Workbench, open_workbench
 from culprit_mcp.operations.workspace import Control, Workspace
-from culprit_mcp.repair.candidate import Candidate, examine, weakened_tests
+from culprit_mcp.repair.candidate import Candidate, examine, responsible_files, weakened_tests
 from culprit_mcp.results import Gate, SearchResult, Verification
 from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.search.space import Part
@@ -74,12 +74,11 @@ class Verifier:
         self.node = nodes[self.culprit.commit]
         self.parts = [Part(self.node, hunk.index) for hunk in self.culprit.hunks]
         self.parts += [hunk for other in result.others for hunk in self.space.hunks(nodes[other.commit])]
-        files = [self.space.hunk(part).file for part in self.parts]
-        self.responsible = sorted({path for file in files for path in (file.old_path, file.path)})
+        self.responsible = responsible_files(self.space, self.parts)
         self.untracked = {path for paths in ledger.notes(plan.id, "untracked") for path in paths}
 
     def examine(self, tree: str) -> Candidate:
-        return examine(self.space, tree, self.responsible, self.untracked)
+        return examine(self.space, tree, self.parts, self.untracked)
 
     def verdict(self, candidate: Candidate, attempt: int) -> Verification:
         return Verification(

@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from posixpath import basename
 
 from culprit_mcp.histories.history import tree_before
+from culprit_mcp.histories.hunks import hunks_of, pieces_of, reversal
 from culprit_mcp.histories.objects import Entry, is_within
 from culprit_mcp.histories.space import GitSpace
+from culprit_mcp.histories.testfiles import is_a_skip
+from culprit_mcp.search.space import Part
 
 # These can switch a test off as surely as deleting it.
 _RUNNER_SETTINGS = re.compile(
     r"(?:pytest|tox)\.(?:ini|toml)|pyproject\.toml|setup\.cfg|package\.json|Makefile|(?:jest|vitest)\.config\.\w+|\.mocharc.*"
 )
 _ASSERTION = re.compile(rb"(?im)^(?![ \t]*(?:#|//)).*(?:assert|expect\(|\bt\.(?:Error|Fatal))(?!\(?\s*True\b)")
+_PROSE = re.compile(r"\s*(?://(?!.*assert)|$)")
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,10 @@ class Candidate:
     restored: dict[str, Entry | None]
 
 
-def examine(
-    space: GitSpace, repaired: str, responsible: Collection[str], disregarded: Collection[str] = ()
-) -> Candidate:
+def examine(space: GitSpace, repaired: str, parts: Collection[Part], disregarded: Collection[str] = ()) -> Candidate:
+    """`parts` are the responsible hunks."""
+    responsible = responsible_files(space, parts)
+
     def is_test(path: str) -> bool:
         guarded = space.is_test(path) or path in space.shape.named or _RUNNER_SETTINGS.fullmatch(basename(path))
         return is_within(path, set(space.shape.pinned_roots)) or bool(guarded and path not in responsible)
@@ -37,7 +42,27 @@ def examine(
     restored = {file.path: file.old for file in changes if is_test(file.path)}
     files = [file.path for file in changes]
     outside = [path for path in files if path not in restored and path not in responsible]
-    return Candidate(space.shaped(space.objects.overlay(repaired, restored)), files, list(restored), outside, restored)
+    broken_tests = {space.hunk(part).file.path for part in parts if space.is_in_a_test(part)}
+    inline = _without_changes_to_inline_tests(space, repaired, {*files} - {*restored} - broken_tests)
+    tree = space.shaped(space.objects.overlay(repaired, restored | inline))
+    return Candidate(tree, files, [*restored, *inline], outside, restored)
+
+
+def responsible_files(space: GitSpace, parts: Collection[Part]) -> list[str]:
+    files = [space.hunk(part).file for part in parts]
+    return sorted({path for file in files for path in (file.old_path, file.path)})
+
+
+def _without_changes_to_inline_tests(space: GitSpace, repaired: str, paths: set[str]) -> dict[str, Entry | None]:
+    """Source files with their own tests as they were. New tests and the prose of doc comments stay."""
+    hunks = [hunk for hunk in hunks_of(space.objects, space.today, repaired) if hunk.file.path in paths]
+    pieces = [piece for hunk in hunks for piece in pieces_of(hunk) or [hunk] if space.is_in_an_inline_test(piece)]
+    altering = [
+        piece
+        for piece in pieces
+        if not all(map(_PROSE.match, piece.lines("-"))) or any(map(is_a_skip, piece.lines("+")))
+    ]
+    return {file.path: file.old for file in reversal(space.objects, altering)}
 
 
 def weakened_tests(space: GitSpace, repaired: str, culprit: int, responsible: Collection[str]) -> list[str]:

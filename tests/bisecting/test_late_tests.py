@@ -75,3 +75,14 @@ def test_a_rust_test_in_the_source_file(p, command):
     test = "    #[test]\n    fn doubles() {\n        assert_eq!(super::double(4), 8);\n    }\n\n"
     p.edit(("x >> 1", "x / 2 // Rounds down."), ("mod tests {\n", "mod tests {\n" + test))
     assert p.blames(1, command, "--deterministic")["exposed_by"]["edit"] == 3
+
+
+def test_a_repair_cannot_change_what_a_test_in_the_source_file_expects(p):
+    doctest = 'def largest(xs):\n    """\n    >>> total([5, 2])\n    7\n    """\n'
+    p.start({CALC: SOURCE.replace("def largest(xs):\n", doctest), "run.sh": f"{PYTHON} -m doctest {CALC}\n"})
+    p.edit(BUG)
+    p.blames(1, "sh run.sh", "--deterministic")
+    p.edit(("    7\n", "    2\n"))
+    assert p.cli("verify-fix", exits=1)["changed_tests"] == [CALC]
+    p.edit(BUG[::-1], ("    2\n", "    7\n"))
+    assert p.cli("verify-fix")["status"] == "verified_fix"
