@@ -62,6 +62,9 @@ class World:
     def can_undo(self, node, part):
         return self.tree(node, [part]) is not None
 
+    def reverts_by_lines(self, parts):
+        return self.tree(self.graph.today, parts) is not None
+
     def is_in_a_test(self, part):
         return False
 

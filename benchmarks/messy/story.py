@@ -260,11 +260,9 @@ class Story:
         pristine, alive, states = copy.deepcopy(self.code), {}, []
         for index, group in enumerate(groups):
             for step in group:
-                step.action()
+                self._take(step)
                 if step.writes:
                     alive[step.writes] = index
-                    if self.code.functions[step.writes.function].place is None:
-                        raise Unsuitable
                 if step.mends:
                     del alive[step.mends]
             if not self._compiles():
@@ -279,6 +277,15 @@ class Story:
         if _failing(self.code, without_faults=True) != set():
             raise Unsuitable
         return [Played(by, files, index == culprit) for index, (by, files, _) in enumerate(states)]
+
+    def _take(self, step):
+        """A bug cannot be written or mended in a line that is not there."""
+        bug = step.writes or step.mends
+        function = bug and self.code.functions[bug.function]
+        before = function and function.text()
+        step.action()
+        if function and (function.text() == before or (step.writes and function.place is None)):
+            raise Unsuitable
 
     def _compiles(self):
         try:

@@ -158,7 +158,8 @@ def _renames(earlier: Text, around: range, passage: range, later_words: list[byt
     for (old, new), places in sorted(swaps.items(), key=lambda item: len(item[1])):
         is_all_over = later_words.count(new) > 1 or any(place not in passage for place in places)
         is_new = new not in known or (new not in words and len(set(places)) > 1)
-        if _is_a_name(old) and _is_a_name(new) and is_new and is_all_over:
+        is_a_member = all(earlier.words[place - 1] == b"." for place in places)  # Then it is likelier another one.
+        if _is_a_name(old) and _is_a_name(new) and is_new and is_all_over and not is_a_member:
             renamed[old] = new
     return renamed
 

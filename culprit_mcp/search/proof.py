@@ -12,7 +12,7 @@ from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.others import find_others
 from culprit_mcp.search.passing import find_later_pass, spot_checks
 from culprit_mcp.search.posterior import CURE_RATE
-from culprit_mcp.search.rewritten import find_later_writer, writers_since_its_mend
+from culprit_mcp.search.rewritten import find_later_writer, stands_untouched, writers_since_its_mend
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.together import undo_together
 from culprit_mcp.search.undoing import MAX_HIDDEN_SUSPECTS, MAX_HUNK_QUESTIONS, Undoing
@@ -196,7 +196,7 @@ class Proof:
             return
         if writers is not None:
             suspects = {*writers, *found.others, *doubts}
-        elif doubts and not found.cure and view.space.rewrites(found.hunks):  # It may have been mended, or not.
+        elif doubts and not found.cure and not stands_untouched(view, found.hunks):  # It may have been mended.
             suspects = {found.hunks[0].node, *doubts}
         else:
             return

@@ -34,6 +34,12 @@ def writers_since_its_mend(view: View, at_fault: list[Part]) -> list[int] | None
     return None
 
 
+def stands_untouched(view: View, at_fault: list[Part]) -> bool:
+    """Whether its lines are still there today, as it wrote them."""
+    today = view.graph.today
+    return view.space.reverts_by_lines(at_fault) and view.named(today, at_fault) != view.tree(today)
+
+
 def _comebacks(view: View, at_fault: list[Part]) -> list[tuple[int, ...]]:
     """Changes that may have ended a mend, latest first, each with the later ones that must be undone with it."""
     found = set()

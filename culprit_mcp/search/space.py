@@ -44,6 +44,9 @@ class Space(Protocol):
     def can_undo(self, node: int, part: Part) -> bool:
         """Whether the part comes out of that state without a conflict. Cheaper than `tree`."""
 
+    def reverts_by_lines(self, parts: Collection[Part]) -> bool:
+        """Whether the parts come out of today's state with no need to follow their words."""
+
     def is_in_a_test(self, part: Part) -> bool: ...
 
     def rewriters(self, node: int) -> list[int]:

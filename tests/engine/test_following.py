@@ -84,3 +84,11 @@ def test_only_changes_to_the_very_words_are_rewrites(trees):
     ]
     changes = [trees.objects.changes(*states[node - 1 : node + 1], renames=False) for node in range(1, 6)]
     assert trees.follower.rewrites(changes[0], list(enumerate(changes[1:], 2))) == [[3, 5]]
+
+
+def test_another_method_in_the_same_place_is_no_rename(trees):
+    before = PRICE.replace("    seen.add(total)\n", "    seen.add(total)\n    seen.close()\n")
+    today = PRICE.replace("seen.add(total)", "seen.close()").replace("rate", "factor")
+    changes = trees.objects.changes(trees.of(a=before), trees.of(a=PRICE))
+    later = trees.objects.changes(trees.of(a=PRICE), trees.of(a=today))
+    assert trees.follower.rewrites(changes, [(2, later)]) == [[2]]
