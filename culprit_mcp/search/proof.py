@@ -189,13 +189,10 @@ class Proof:
         if not found.hunks:
             return
         writers = writers_since_its_mend(view, found.hunks)
-        if writers and len(writers) == 1 and found.cure and not found.other_parts:
-            # The cure took out words that only this change can have written, though it cannot be undone as it is.
-            found.culprit, found.undo, found.cure = writers[0], "conflicts", None
-            found.hunks, found.hunks_are_minimal = view.space.hunks(writers[0]), False
-            return
-        if writers is not None:
-            suspects = {*writers, *found.others, *doubts}
+        if writers and found.cure:  # Its words are at fault today, but one of those may have written them again.
+            suspects = {found.hunks[0].node, *writers, *found.others}
+        elif writers is not None and not found.cure:
+            suspects = {*writers, *doubts}
         elif doubts and not found.cure and not stands_untouched(view, found.hunks):  # It may have been mended.
             suspects = {found.hunks[0].node, *doubts}
         else:

@@ -1,5 +1,7 @@
 """Tells a fault that was mended from one that still stands, when no state in between could show the mend."""
 
+import numpy as np
+
 from culprit_mcp.search.evidence import Plan
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.undoing import Undoing
@@ -48,4 +50,10 @@ def _comebacks(view: View, at_fault: list[Part]) -> list[tuple[int, ...]]:
     for stretch in view.space.taken_back(at_fault[0].node):
         if not any(view.counts(node).any() for node in stretch if node in view.trees):
             found.add((stretch.stop,))
+    # No state tells these from it. Undoing a move helps too if the fault was written into the code in its new place.
+    node = at_fault[0].node
+    if rivals := [rival for rival in map(int, np.flatnonzero(view.rivals(node))) if rival > node]:
+        found |= {(rival,) for rival in view.space.rewriters(node) if rival in rivals}
+        undos = ((rival, view.undos.get((rival,), (None, 0))[0]) for rival in rivals)
+        found |= {(rival,) for rival, tree in undos if tree and view.judge.counts(tree)[:, 0].any()}
     return sorted(found, reverse=True)

@@ -92,3 +92,16 @@ def test_two_bugs_between_the_two_halves_of_a_file_rename(p):
     p.edit(SECOND_BUG, path="app/sums.py")
     p.edit(("app.calc", "app.sums"), path="check.py")
     assert [other["edit"] for other in p.blames(2, CHECK, "--deterministic")["others"]] == [3]
+
+
+def test_a_move_is_not_blamed_for_a_bug_that_was_written_in_the_new_place(p):
+    """Undoing the move helps too, since it brings the sound copy back."""
+
+    def move():
+        p.write("app/sums.py", "def total(xs):\n    return sum(xs)\n")
+        p.replace(("def total(xs):\n    return sum(xs)\n", "from app.sums import total\n"))
+
+    p.start()
+    special = {2: HALF_DONE, 3: lambda: p.shell(move), 5: lambda: p.edit(BUG, path="app/sums.py")}
+    p.play(special | {7: undone(HALF_DONE)}, until=8)
+    p.blames(5, CHECK, "--deterministic")
