@@ -91,10 +91,10 @@ def _row(name, trials):
     return [name, len(trials), *counts, f"{median(each.runs for each in trials):g}"]
 
 
-def main(seeds=range(HISTORIES)):
+def main():
     trials = []
     with ProcessPoolExecutor() as pool:
-        for each in pool.map(trial, seeds):
+        for each in pool.map(trial, range(HISTORIES)):
             trials.append(each)
             if each.verdict != "right":
                 print(f"- Seed {each.seed}, {each.verdict}: {each.message}", flush=True)
