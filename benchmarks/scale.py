@@ -13,7 +13,7 @@ from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.view import Trail
+from culprit_mcp.search.view import Logbook
 from tests.support.project import BUG, CALC, CHECK, SOURCE
 
 
@@ -62,7 +62,7 @@ def choosing():
         parents[merge] = [merge - 6, merge - 1]
         parents[merge - 5] = [merge - 12]
     world, evidence, waits = World(Graph(parents), (6173,), after=0.5, dice=random.Random(1)), Evidence(), []
-    engine = Search(world, CommandJudge(evidence, Policy(), world.tree(0), world.tree(9999)), Trail())
+    engine = Search(world, CommandJudge(evidence, Policy(), world.tree(0), world.tree(9999)), Logbook())
     importlib.import_module("scipy.special")  # A real search loads it during the first checkout.
     resumed = time.perf_counter()
     for batch in engine.run():

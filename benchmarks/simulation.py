@@ -11,7 +11,7 @@ from culprit_mcp.search.evidence import Evidence, Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.judge import Policy
 from culprit_mcp.search.space import Clues, Part
-from culprit_mcp.search.view import Trail
+from culprit_mcp.search.view import Logbook
 
 # A replayed refactor of 130 edits: `.` passes, `t` has a type error and `X` a syntax or import error.
 REFACTOR = (
@@ -116,8 +116,8 @@ class Outcome:
 
 
 def search(world, policy=None, max_runs=400, judge=CommandJudge):
-    evidence, trail = Evidence(), Trail()
-    engine = Search(world, judge(evidence, policy or Policy(), world.tree(0), world.tree(world.graph.today)), trail)
+    evidence, logbook = Evidence(), Logbook()
+    engine = Search(world, judge(evidence, policy or Policy(), world.tree(0), world.tree(world.graph.today)), logbook)
     runs = rounds = 0
     for batch in engine.run():
         if runs >= max_runs:
@@ -126,4 +126,4 @@ def search(world, policy=None, max_runs=400, judge=CommandJudge):
         for job in batch.jobs:
             evidence.add(job, world.run(job.tree, job.task))
             runs += 1
-    return Outcome(engine.findings, runs, len(trail.steps.keys() - {0, world.graph.today}), rounds)
+    return Outcome(engine.findings, runs, len(logbook.steps.keys() - {0, world.graph.today}), rounds)

@@ -19,7 +19,7 @@ from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.judge import Policy
 from culprit_mcp.search.reruns import CHANGED, anything_still_passes, good_end_still_passes, odds_unchanged
 from culprit_mcp.search.task_judge import TaskJudge
-from culprit_mcp.search.view import Trail
+from culprit_mcp.search.view import Logbook
 
 COMMITS, TRIALS, K = 30, 200, 3
 TASKS = [f"task{number}" for number in range(20)]
@@ -79,7 +79,7 @@ def whole_search(world, confidence=0.99):
     while True:
         evidence = Evidence()
         judge = JUDGE(evidence, Policy(confidence), world.tree(0), world.tree(COMMITS))
-        engine = Search(world, judge, Trail())
+        engine = Search(world, judge, Logbook())
         follow(engine.run(), evidence, world.run)
         found = engine.findings
         stands = follow(reruns(world, judge, found.culprit), evidence, world.run)

@@ -53,7 +53,7 @@ class Plan(NamedTuple):
     respelled: dict[str, str]  # Folders whose name changes only in a way that the disk ignores.
 
 
-class Outcome(NamedTuple):
+class Settlement(NamedTuple):
     is_whole: bool
     blocked: tuple[str, str | OSError] | None  # The path at which it turned back, and why.
     overtaken: list[str]  # Not put back, because somebody had written to the reverted file.
@@ -101,7 +101,7 @@ class Journal:
     def slot(self, stage: str, index: int, side: str) -> str:
         return f"{self._root}/{stage}/{index}.{side}" if stage else f"{self._folder}/{index}.{side}"
 
-    def settle(self) -> Outcome:
+    def settle(self) -> Settlement:
         """Leave the work tree wholly reverted if that overwrites nobody's work, and else as it was."""
         blocked, overtaken = None, []
         if self._phase == READY:
@@ -113,7 +113,7 @@ class Journal:
         for stage in self.plan.stages:
             shutil.rmtree(f"{self._root}/{stage}", ignore_errors=True)
         self._tidy_folders()
-        return Outcome(self._phase == _DONE, blocked, overtaken, rescued)
+        return Settlement(self._phase == _DONE, blocked, overtaken, rescued)
 
     def _enter(self, phase: str) -> None:
         os.rename(f"{self._folder}/{self._phase}", f"{self._folder}/{phase}")  # This needs no free space.

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.histories.space import Shape
 from culprit_mcp.request import Request
 from culprit_mcp.running.ledger import StoredRun
 from culprit_mcp.running.worker import Workers
 from culprit_mcp.search.evidence import Job, Run
+from culprit_mcp.trees.objects import Objects
 
 
 @dataclass

@@ -4,8 +4,8 @@ import re
 
 from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.checks.runners import TestReport, read_tests
-from culprit_mcp.running.worker import Outcome
-from culprit_mcp.search.evidence import Run
+from culprit_mcp.running.worker import Execution
+from culprit_mcp.search.evidence import SET_UP_FAILED, Run
 from culprit_mcp.text import clipped, one_line, printable
 from shadow.redact import redact
 
@@ -23,11 +23,11 @@ _WRAPPING = re.compile(
 )
 
 
-def interpret(outcome: Outcome, timeout: float) -> Run:
+def interpret(outcome: Execution, timeout: float) -> Run:
     done = outcome.exit
     output = printable(done.output)
     if not outcome.set_up:
-        return Run("skip", "set-up", unrunnable=True, output=kept(output), seconds=done.seconds)
+        return Run("skip", SET_UP_FAILED, unrunnable=True, output=kept(output), seconds=done.seconds)
     if done.code == CANNOT_BE_TESTED:
         return Run("skip", "skipped", output=kept(output), seconds=done.seconds)
     if done.code is None:

@@ -7,12 +7,12 @@ from pathlib import PurePosixPath
 
 from culprit_mcp.checks.check import Bench, Check
 from culprit_mcp.checks.task_result import read_task
-from culprit_mcp.histories.objects import Entry
 from culprit_mcp.histories.space import Shape
 from culprit_mcp.histories.testfiles import named_paths
 from culprit_mcp.request import Request
 from culprit_mcp.running.worker import Order
 from culprit_mcp.search.evidence import Job, Run
+from culprit_mcp.trees.objects import Entry
 from shadow.errors import UserError
 
 MAX_TASKS = 5000

@@ -9,7 +9,7 @@ from culprit_mcp.checks.failures import interpret, kept
 from culprit_mcp.checks.metrics import METRICS, metrics_in
 from culprit_mcp.checks.printed_json import Printed, objects_in
 from culprit_mcp.running.stops import Outage
-from culprit_mcp.running.worker import Outcome
+from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.task_judge import NO_RESULT
 from culprit_mcp.text import one_line, printable
@@ -23,7 +23,7 @@ _OPENS_A_LINE = re.compile(r"(?m)^[ \t]*\{")
 _LOG_FIELDS = {"level", "levelname", "severity"}
 
 
-def read_task(outcome: Outcome, timeout: float) -> Run:
+def read_task(outcome: Execution, timeout: float) -> Run:
     run, done = interpret(outcome, timeout), outcome.exit
     if run.outcome == "skip":
         return run

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from culprit_mcp.histories.objects import SUBMODULE, Entry, Objects
+from culprit_mcp.trees.objects import SUBMODULE, Entry, Objects
 from shadow.errors import GitError, UserError
 from shadow.git import Git, join, split
 

@@ -6,10 +6,10 @@ from posixpath import basename
 
 import numpy as np
 
-from culprit_mcp.histories.objects import FileChange
 from culprit_mcp.histories.testfiles import is_test_path
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Floats, Mask
+from culprit_mcp.trees.objects import FileChange
 
 _UNREAD, _UNREAD_BUT_NEW_OR_GONE, _ONLY_TESTS = 0.004, 0.3, 0.4
 _NAMED_FILE, NAMED_LINE, BEFORE_A_SEEN_PASS = 4, 6, 0.02

@@ -9,8 +9,8 @@ import git
 
 from culprit_mcp.histories.checkout import Checkout
 from culprit_mcp.histories.history import History, Node
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.results import Change
+from culprit_mcp.trees.objects import Objects
 from shadow.errors import UserError
 from shadow.git import NO_HOOKS, scrubbed
 from shadow.project import Project

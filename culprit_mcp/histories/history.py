@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from culprit_mcp.histories.checkout import Checkout
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.results import Change
+from culprit_mcp.trees.objects import Objects
 from shadow.timeline import Snapshot
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from culprit_mcp.histories.checkout import Checkout
 from culprit_mcp.histories.history import Node
-from culprit_mcp.histories.undo import Undone, undo
+from culprit_mcp.trees.undo import Undone, undo
 from shadow.errors import GitError
 from shadow.timeline import Snapshot
 

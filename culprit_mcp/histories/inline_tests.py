@@ -3,7 +3,7 @@
 import re
 from posixpath import splitext
 
-from culprit_mcp.histories.hunks import Hunk
+from culprit_mcp.trees.hunks import Hunk
 
 _SCRIPT = r"if \(import\.meta\.vitest\)"
 # The line that opens a block of tests. The block goes on as long as its lines are indented further.

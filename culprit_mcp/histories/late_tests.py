@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from culprit_mcp.histories.following import Follower
-from culprit_mcp.histories.hunks import Hunk, reversal
-from culprit_mcp.histories.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.following import Follower
+from culprit_mcp.trees.hunks import Hunk, reversal
+from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
 from culprit_mcp.histories.history import Node, fetch_commits
-from culprit_mcp.histories.objects import FileChange, Objects
 from culprit_mcp.search.graph import Graph, Mask
+from culprit_mcp.trees.objects import FileChange, Objects
 
 Line = tuple[bytes, bytes]  # A file's header in the patch, and the line's text.
 _MAX_COMPARED, _OF_EACH_KIND, _MAX_IDS = 300, 3, 10

@@ -12,8 +12,8 @@ from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
-from culprit_mcp.histories.objects import Entry, FileChange, Objects
-from culprit_mcp.histories.undo import Conflict, undo_in_file
+from culprit_mcp.trees.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.undo import Conflict, undo_in_file
 from shadow.timeline import Snapshot
 
 _COMPARED_DEPARTURES = 3

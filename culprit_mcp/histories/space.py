@@ -10,18 +10,18 @@ import numpy as np
 
 from culprit_mcp.histories import clues
 from culprit_mcp.histories.checkout import with_submodules
-from culprit_mcp.histories.following import Follower
 from culprit_mcp.histories.history import History, fetch_commits, tree_after, tree_before
-from culprit_mcp.histories.hunks import Hunk, hunks_of, pieces_of, reversal, with_pieces
 from culprit_mcp.histories.inline_tests import changes_only, lines_of_tests, may_hold_tests
 from culprit_mcp.histories.late_tests import LateTests
-from culprit_mcp.histories.objects import Entry, FileChange, Objects, is_within
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.testfiles import is_named_like_a_check, is_test_path, only_add_tests
-from culprit_mcp.histories.undo import undo
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Clues, Part
+from culprit_mcp.trees.following import Follower
+from culprit_mcp.trees.hunks import Hunk, hunks_of, pieces_of, reversal, with_pieces
+from culprit_mcp.trees.objects import Entry, FileChange, Objects, is_within
+from culprit_mcp.trees.undo import undo
 
 _WRITERS_LOOKED_AT = 10
 _OUTSIDE_THE_FILE = 1e-3  # The whole prior of the changes that --file leaves out.

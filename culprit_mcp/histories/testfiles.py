@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from posixpath import expanduser, join, normpath
 
-from culprit_mcp.histories.hunks import Hunk
+from culprit_mcp.trees.hunks import Hunk
 
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata|e2e)/"

@@ -6,8 +6,8 @@ from culprit_mcp.histories.checkout import with_submodules
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.edits import snapshots_between
 from culprit_mcp.histories.history import Node
-from culprit_mcp.histories.objects import SUBMODULE
 from culprit_mcp.results import Change
+from culprit_mcp.trees.objects import SUBMODULE
 from shadow.store import Store
 from shadow.timeline import Snapshot, Timeline
 

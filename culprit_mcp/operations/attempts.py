@@ -8,7 +8,7 @@ from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import Stop
 from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.engine import Search
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judge import Judge
 
@@ -74,7 +74,7 @@ class Attempt:
             return
         self.search.findings = Findings(view=found.view, suspects=self.accused)
 
-    async def afresh(self, plan: Plan[T]) -> T:
+    async def afresh(self, plan: Procedure[T]) -> T:
         """Follow `plan` with new runs alone."""
         while True:
             try:
@@ -85,11 +85,11 @@ class Attempt:
 
     async def run_state(self, tree: str, node: int) -> None:
         """One more look at a tree that was made from `node`."""
-        self.search.trail.names.setdefault(tree, (node, ()))
+        self.search.logbook.names.setdefault(tree, (node, ()))
         await self.driver.follow(self.search.judge.look([tree]))
 
     def name(self, workbench: Workbench, tree: str) -> str:
-        node, parts = self.search.trail.names[tree]
+        node, parts = self.search.logbook.names[tree]
         history = workbench.history
         name = "today" if node == len(history.nodes) - 1 else history.label(node)
         undone = []

@@ -29,8 +29,8 @@ from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Job, Outcome, Run
 from culprit_mcp.search.judge import Judge, Policy
-from culprit_mcp.search.task_judge import ASK, TaskJudge
-from culprit_mcp.search.view import Trail
+from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.view import Logbook
 from culprit_mcp.text import counted, hidden_in, one_line
 from shadow.errors import UserError
 from shadow.known_secrets import hidden
@@ -140,7 +140,7 @@ class _Searcher:
         workers = 1 if self.ledger.notes(self.plan.id, "crowded") else workbench.workers
 
         async def run_or_ask(job: Job, repeat: int) -> Run:
-            return self._ask(attempt, job.tree) if job.task == ASK else await runner(job, repeat)
+            return self._ask(attempt, job.tree) if job.is_a_question else await runner(job, repeat)
 
         self.plan.scope = workbench.scope
         self.ledger.save_plan(self.plan)
@@ -150,9 +150,9 @@ class _Searcher:
         )
         policy = Policy(request.confidence, request.runs, request.deterministic, workers)
         judge = _judge(workbench.check, driver.evidence, policy, workbench.old, workbench.today)
-        trail = Trail(stored={run.job.tree for run in stored if not run.own})
-        trail.names |= {workbench.old: (0, ()), workbench.today: (workbench.space.graph.today, ())}
-        attempt = self.attempt = Attempt(Search(workbench.space, judge, trail), driver)
+        logbook = Logbook(stored={run.job.tree for run in stored if not run.own})
+        logbook.names |= {workbench.old: (0, ()), workbench.today: (workbench.space.graph.today, ())}
+        attempt = self.attempt = Attempt(Search(workbench.space, judge, logbook), driver)
         judge.say = lambda tree, text: self._say(attempt, tree, text)
         driver.on_change = lambda: self._report(attempt)
         driver.after_batch = CrowdingWatch(driver) if workers > 1 else None
@@ -195,7 +195,7 @@ class _Searcher:
             self._report(attempt, line)
 
     def _report(self, attempt: Attempt, step: str | None = None) -> None:
-        history, posterior = self.workbench.history, attempt.search.trail.posterior
+        history, posterior = self.workbench.history, attempt.search.logbook.posterior
         last = len(history.nodes) - 1
         left = (posterior and posterior.likeliest(0.9)) or [min(1, last), last]
         steps = math.ceil(math.log2(len(left) if posterior else max(last, 1)))

@@ -35,7 +35,7 @@ class Causes:
 
     def __init__(self, workbench: Workbench, run: Run) -> None:
         self.workbench, self.run, self.root = workbench, run, workbench.workspace.root
-        self.supplies = Supplies() if workbench.request.scheduler else workbench.site.supplies
+        self.supplies = Supplies() if workbench.request.scheduler else workbench.surroundings.supplies
         # A path may be on the line after the complaint.
         lines = run.output.split("\n")
         near = (lines[index : index + 2] for index, line in enumerate(lines) if self.MISSING.search(line))
@@ -54,7 +54,7 @@ class Causes:
             or self.missing_path()
             or self.stale_code()
             or self._variables([name for name in self._withheld_variables if self._is_in_the_project(name)])
-            or (None if self.workbench.site.builds else self._unbuilt(supplies.build_output))
+            or (None if self.workbench.surroundings.builds else self._unbuilt(supplies.build_output))
             or self._todays_code("behind", "remade")
             or self._too_large(supplies.too_large)
         )
@@ -68,7 +68,7 @@ class Causes:
     def missing_path(self) -> Cause | None:
         """A path that the output complains of, and that the copy was not given."""
         supplies = self.supplies
-        unbuilt = [] if self.workbench.site.builds else supplies.build_output
+        unbuilt = [] if self.workbench.surroundings.builds else supplies.build_output
         dropped = [path for path in supplies.by_products if self._misses_exactly(path)]
         if any(map(self._misses, unbuilt)):
             return self._unbuilt(unbuilt)
@@ -86,7 +86,7 @@ class Causes:
         """Generated files of those ages that the failing run used as they are today."""
         files = [path for path, age in self.supplies.generated.items() if age in ages]
         if self.run.read is None:  # The disk keeps no access times, or this is not today's run.
-            return [] if self.workbench.request.setup or self.workbench.site.builds else files
+            return [] if self.workbench.request.setup or self.workbench.surroundings.builds else files
         return sorted(set(files) & set(self.run.read))
 
     def suppliable(self, is_odd: bool) -> list[str]:

@@ -49,7 +49,7 @@ class DriftCheck:
 
     def _discard_all_but(self, kept: list[StoredRun], attempt: Attempt) -> None:
         self.ledger.discard([run.id for run in attempt.driver.used[len(kept) :] if run.own])
-        attempt.search.trail.posterior = None
+        attempt.search.logbook.posterior = None
 
 
 def _before_the_outage(used: list[StoredRun], judge: TaskJudge) -> list[StoredRun]:

@@ -76,7 +76,7 @@ def _cause_of_a_pass(workbench: Workbench, run: Run) -> Cause | None:
 def _notes(result: SearchResult, workbench: Workbench, causes: Causes) -> list[str]:
     said = []
     if folders := [os.path.relpath(folder.path, causes.root) for folder in causes.supplies.configured]:
-        steps = "configured" if workbench.site.builds else "configured and built"
+        steps = "configured" if workbench.surroundings.builds else "configured and built"
         said.append(f"Each state was {steps} in its own {listed(folders)}, with the options of yours.")
     files = [path for path in causes.todays_files("stale", "behind") if path not in (result.cause or "")]
     if files and not result.retry:

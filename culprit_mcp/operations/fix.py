@@ -8,7 +8,6 @@ import anyio
 
 from culprit_mcp.checks.metrics import last_line_report
 from culprit_mcp.checks.suite import SuiteCheck
-from culprit_mcp.histories.objects import Overlay
 from culprit_mcp.operations.frozen import pack, unpack
 from culprit_mcp.operations.searches import search_with_culprit
 from culprit_mcp.operations.verify import Verifier, keep_verdict, open_verifier
@@ -20,6 +19,7 @@ from culprit_mcp.running.stops import Mismatch, Stop
 from culprit_mcp.running.trespass import READ
 from culprit_mcp.running.worker import LocalWorkers, Order
 from culprit_mcp.text import listed, one_line
+from culprit_mcp.trees.objects import Overlay
 from shadow.errors import UserError
 
 DEFAULT_BUDGET_USD = 2.0
@@ -62,7 +62,7 @@ class _Loop:
     def __init__(self, verifier: Verifier, base: str, agent: str, recorded: list[dict[str, Any]] | None) -> None:
         self.verifier, self.base, self.agent, self.recorded = verifier, base, agent, recorded
         self.workbench, self.objects, self.name = verifier.workbench, verifier.space.objects, secrets.token_hex(4)
-        self.workers = LocalWorkers(self.objects, lambda: self.workbench.site)
+        self.workers = LocalWorkers(self.objects, lambda: self.workbench.surroundings)
 
     async def run(self) -> Verification:
         verifier = self.verifier

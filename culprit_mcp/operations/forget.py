@@ -14,15 +14,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from culprit_mcp.histories.erasing import Erasure, FileVersion, Lineage, with_new_ids
-from culprit_mcp.histories.objects import is_within
-from culprit_mcp.histories.raw_objects import read_objects
 from culprit_mcp.operations.forget_searches import drop_searches, follow_new_ids, is_about, texts_of
 from culprit_mcp.operations.quotations import Quotations
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.results import Text
-from culprit_mcp.running.scratch import sweep
 from culprit_mcp.text import counted, listed
+from culprit_mcp.trees.erasing import Erasure, FileVersion, Lineage, with_new_ids
+from culprit_mcp.trees.objects import is_within
+from culprit_mcp.trees.raw_objects import read_objects
+from culprit_mcp.workspace.scratch import sweep
 from shadow.errors import UserError
 from shadow.forgotten import add_forgotten, forgotten_paths
 from shadow.git import split

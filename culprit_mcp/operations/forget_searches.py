@@ -5,9 +5,9 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
-from culprit_mcp.histories.erasing import with_new_ids
-from culprit_mcp.histories.objects import EXECUTABLE, FILE, LINK, is_within
 from culprit_mcp.running.ledger import Ledger
+from culprit_mcp.trees.erasing import with_new_ids
+from culprit_mcp.trees.objects import EXECUTABLE, FILE, LINK, is_within
 
 _ONLY_NAMES_FILES = ("suspects", "later_edits")  # Fields of a result.
 

@@ -4,9 +4,9 @@ import base64
 import os
 from pathlib import Path
 
-from culprit_mcp.histories.objects import Entry, Objects, Overlay
 from culprit_mcp.running.ledger import Ledger
 from culprit_mcp.running.supplies import is_by_product
+from culprit_mcp.trees.objects import Entry, Objects, Overlay
 from shadow.errors import UserError
 from shadow.forgotten import forgotten_paths
 from shadow.secret_files import holds_a_secret, is_secret_file

@@ -9,7 +9,7 @@ from culprit_mcp.operations.causes import Causes
 from culprit_mcp.operations.workbench import Workbench
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.stops import Mismatch
-from culprit_mcp.running.worker import Outcome
+from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.text import printable
 
@@ -69,7 +69,7 @@ def hold_answer(workbench: Workbench, attempt: Attempt) -> None:
 
 def fails_otherwise(run: Run, seen_output: str) -> bool:
     """Only on clear signs, since the agent's filter may have let through little of the output."""
-    seen = interpret(Outcome(Exit(1, seen_output, "", 0)), 0)
+    seen = interpret(Execution(Exit(1, seen_output, "", 0)), 0)
     if run.kind == "timeout" or _lines_of(seen_output) <= _lines_of(run.output):
         return False
     if seen.failed_tests and run.failed_tests:

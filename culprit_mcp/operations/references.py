@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from culprit_mcp.histories.edits import describe_edit, edit_node, find_edit
 from culprit_mcp.histories.history import Node
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.results import Change
+from culprit_mcp.trees.objects import Objects
 from shadow.errors import UserError
 from shadow.spelling import folded
 from shadow.timeline import Snapshot

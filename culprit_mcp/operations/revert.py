@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from culprit_mcp.histories.history import Node, tree_after, tree_before
-from culprit_mcp.histories.hunks import hunks_of, reversal, with_pieces
-from culprit_mcp.histories.objects import FileChange, Objects
-from culprit_mcp.histories.undo import Conflict, undo
 from culprit_mcp.operations.references import open_change
 from culprit_mcp.operations.workspace import Control, Workspace
 from culprit_mcp.repair.apply import Transaction
 from culprit_mcp.repair.obstacles import obstacles
 from culprit_mcp.results import MAX_DIFF, Change, ConflictText, RevertResult, SearchResult
 from culprit_mcp.text import listed, one_line
+from culprit_mcp.trees.hunks import hunks_of, reversal, with_pieces
+from culprit_mcp.trees.objects import FileChange, Objects
+from culprit_mcp.trees.undo import Conflict, undo
 from shadow.errors import GitError, UserError
-from shadow.journal import Outcome
+from shadow.journal import Settlement
 from shadow.timeline import AGENT, OUTSIDE, Snapshot
 from shadow.trouble import is_out_of_space
 
@@ -71,7 +71,7 @@ def revert(
     return result
 
 
-def _write(workspace: Workspace, transaction: Transaction) -> Outcome:
+def _write(workspace: Workspace, transaction: Transaction) -> Settlement:
     try:
         return transaction.write(AGENT if workspace.for_agent else OUTSIDE)
     except (OSError, GitError) as error:
@@ -94,7 +94,7 @@ def _record(workspace: Workspace, before: Snapshot, result: RevertResult) -> lis
     return []
 
 
-def _taken_back(workspace: Workspace, result: RevertResult, outcome: Outcome) -> RevertResult:
+def _taken_back(workspace: Workspace, result: RevertResult, outcome: Settlement) -> RevertResult:
     assert outcome.blocked
     path, why = outcome.blocked
     remarks = outcome.remarks()

@@ -32,7 +32,7 @@ _MAX_SUSPECTS, _MAX_STATES = 200, 600
 def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchResult:
     if attempt.stop:
         attempt.withdraw_unconfirmed_answer()
-    found, trail, driver, judge = attempt.search.findings, attempt.search.trail, attempt.driver, attempt.judge
+    found, logbook, driver, judge = attempt.search.findings, attempt.search.logbook, attempt.driver, attempt.judge
     ledger, plan = workbench.workspace.ledger, workbench.plan
     failures = judge.failures() or [
         run for end in (judge.today, judge.old) for run in judge.evidence.on(end) if run.outcome == "skip"
@@ -44,7 +44,7 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
         ran=plan.readings[0] if plan.readings and plan.readings[0] != plan.request.command else None,
         kind=plan.request.kind,
         confidence=0 if found.culprit is None else min(found.confidence, 0.9999),
-        steps=len(trail.steps.keys() - {0, workbench.space.graph.today}),
+        steps=len(logbook.steps.keys() - {0, workbench.space.graph.today}),
         runs=driver.runs,
         reused=sum(not run.own for run in driver.used),
         cost_usd=round(driver.cost, 6),
@@ -63,8 +63,8 @@ def summarise(workbench: Workbench, attempt: Attempt, seconds: float) -> SearchR
     if isinstance(attempt.stop, Mismatch):
         result.output = attempt.stop.run.output
         result.resumable = not attempt.stop.run.mistake
-    if trail.posterior:
-        result.failure_rate = round(trail.posterior.failure_rate_today, 3)
+    if logbook.posterior:
+        result.failure_rate = round(logbook.posterior.failure_rate_today, 3)
     if found.exposed_by is not None:
         result.exposed_by = _change(workbench, found.exposed_by)
     if found.culprit is not None:
@@ -111,7 +111,7 @@ def _add_culprit(result: SearchResult, workbench: Workbench, attempt: Attempt, n
 
 
 def _add_suspects(result: SearchResult, workbench: Workbench, attempt: Attempt) -> None:
-    found, posterior = attempt.search.findings, attempt.search.trail.posterior
+    found, posterior = attempt.search.findings, attempt.search.logbook.posterior
     if not posterior:
         nodes = [node for node, state in enumerate(workbench.history.nodes) if state.before]
         result.suspects = [_change(workbench, node) for node in nodes[-_MAX_SUSPECTS:]]
@@ -186,7 +186,7 @@ def _timeline(workbench: Workbench, attempt: Attempt) -> list[State]:
     """Every state, or of a long history those that matter and an even sample of the rest."""
     judge, found, history = attempt.judge, attempt.search.findings, workbench.history
     trees = {0: workbench.old, len(history.nodes) - 1: workbench.today} | (found.view.trees if found.view else {})
-    posterior, stride = attempt.search.trail.posterior, len(history.nodes) // _MAX_STATES + 1
+    posterior, stride = attempt.search.logbook.posterior, len(history.nodes) // _MAX_STATES + 1
     states = []
     for node in range(len(history.nodes)):
         chance = float(posterior.chances[node]) if posterior else 0

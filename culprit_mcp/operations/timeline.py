@@ -4,12 +4,12 @@ from pydantic import BaseModel
 
 from culprit_mcp.histories.edits import describe_edit, find_session
 from culprit_mcp.histories.history import tree_after, tree_before
-from culprit_mcp.histories.hunks import hunks_of
 from culprit_mcp.operations.references import open_change
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.results import MAX_DIFF, Change, ChangeWithDiff, HunkText, Text
-from culprit_mcp.running.scratch import sweep
 from culprit_mcp.text import counted, one_line
+from culprit_mcp.trees.hunks import hunks_of
+from culprit_mcp.workspace.scratch import sweep
 from shadow import upkeep
 from shadow.errors import UserError
 from shadow.gaps import read_gaps

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 
 from culprit_mcp.checks.failures import kept
-from culprit_mcp.histories.objects import is_within
 from culprit_mcp.running.stops import Mismatch
 from culprit_mcp.running.trespass import ENTERED, INSTALLED, READ, WROTE, Trespass
-from culprit_mcp.running.worker import Order, Outcome, Workers
+from culprit_mcp.running.worker import Execution, Order, Workers
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.text import inline_code, one_line
+from culprit_mcp.trees.objects import is_within
 from shadow.redact import redact
 
 _DEEDS = {READ: "read your own {}", WROTE: "went to change your own {}", ENTERED: "worked in your own {}"}
@@ -25,7 +25,7 @@ class GuardedWorkers:
     def __init__(self, workers: Workers, root: str, varying: Callable[[], set[str]]) -> None:
         self._workers, self._root, self._varying = workers, root, varying
 
-    async def execute(self, order: Order) -> Outcome:
+    async def execute(self, order: Order) -> Execution:
         outcome = await self._workers.execute(order)
         varying = self._varying() if outcome.trespasses else set()
         for trespass in outcome.trespasses:

@@ -14,7 +14,6 @@ from culprit_mcp.checks.check import Bench, Check
 from culprit_mcp.checks.command import CommandCheck
 from culprit_mcp.checks.suite import OUTSIDE_SUITE, SuiteCheck
 from culprit_mcp.histories.commits import Repository
-from culprit_mcp.histories.objects import Entry, is_within
 from culprit_mcp.histories.space import GitSpace
 from culprit_mcp.histories.testfiles import places_named, words_of
 from culprit_mcp.operations.frozen import frozen_files
@@ -24,14 +23,15 @@ from culprit_mcp.operations.trespasses import GuardedWorkers
 from culprit_mcp.operations.workspace import Workspace
 from culprit_mcp.running.cluster import cluster_workers
 from culprit_mcp.running.driver import Runner
-from culprit_mcp.running.environment import Site, describe_site
+from culprit_mcp.running.environment import Surroundings, describe_surroundings
 from culprit_mcp.running.ledger import SearchPlan, StoredRun
 from culprit_mcp.running.redirects import paths_in_scripts
-from culprit_mcp.running.scratch import scratch_folder, short_parent
 from culprit_mcp.running.siblings import find_siblings, sibling_holding
 from culprit_mcp.running.supplies import Needs, Survey
 from culprit_mcp.running.worker import LocalWorkers, Workers
 from culprit_mcp.search.evidence import Job, Run
+from culprit_mcp.trees.objects import Entry, is_within
+from culprit_mcp.workspace.scratch import scratch_folder, short_parent
 from shadow.errors import UserError
 from shadow.git import split
 from shadow.listing import UNTRACKED, Listing
@@ -66,7 +66,7 @@ class Workbench:
         self.space = GitSpace(self.objects, self.history, shape)
         self.old, self.today = self.space.tree(0) or "", self.space.tree(self.space.graph.today) or ""
         self._commits: dict[str, str] = {}
-        for name in ("site", "scope"):
+        for name in ("surroundings", "scope"):
             self.__dict__.pop(name, None)
 
     def require_changed_file(self) -> None:
@@ -97,7 +97,7 @@ class Workbench:
         return Survey(self.workspace.root, [*self._unrecorded[0], *self.untracked])
 
     @cached_property
-    def site(self) -> Site:
+    def surroundings(self) -> Surroundings:
         root, plan, commands = self.workspace.root, self.plan, self.check.commands
         for path in self.request.link:
             if not os.path.lexists(f"{root}/{path}"):
@@ -110,10 +110,17 @@ class Workbench:
         builds = any(map(has_a_build_step, commands))
         may_build = builds or bool(self.request.setup)
         supplies = self.survey.supplies(Needs(self._edited(), self.request.link, may_build, named, sorted(siblings)))
-        site = describe_site(supplies, self.workspace.environment, commands, plan.folder, self._paths_in_scripts)
+        surroundings = describe_surroundings(
+            supplies, self.workspace.environment, commands, plan.folder, self._paths_in_scripts
+        )
         objects = f"{self.workspace.project.common_dir}/objects"
         return replace(
-            site, branch=plan.branch, user_objects=objects, builds=builds, temporary=self.temporary, began=self._began
+            surroundings,
+            branch=plan.branch,
+            user_objects=objects,
+            builds=builds,
+            temporary=self.temporary,
+            began=self._began,
         )
 
     @cached_property
@@ -121,7 +128,7 @@ class Workbench:
         """Runs of one tree are alike, and can be reused, when this is equal."""
         local = self.request.kind != "prompt" and not self.request.scheduler
         facts = [self.check.identity, self.plan.folder, self.request.link, self.request.scheduler]
-        return hashlib.sha256(json.dumps([*facts, local and self.site.fingerprint]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([*facts, local and self.surroundings.fingerprint]).encode()).hexdigest()
 
     def stored_runs(self, scope: str, purposes: tuple[str, ...], *, others: bool) -> list[StoredRun]:
         stored = self.workspace.ledger.stored_runs(self.plan, scope, purposes, others=others)
@@ -144,13 +151,13 @@ class Workbench:
     def _watched(self, tree: str) -> tuple[str, ...]:
         if tree != self.today:
             return ()
-        return (*self.space.changed_paths, *([] if self.request.scheduler else self.site.supplies.generated))
+        return (*self.space.changed_paths, *([] if self.request.scheduler else self.surroundings.supplies.generated))
 
     def _varying(self) -> set[str]:
         """What is not the same in every state: edited files, and what is built from them."""
         if self.request.scheduler:
             return {*self.space.changed_paths}
-        supplies = self.site.supplies
+        supplies = self.surroundings.supplies
         built = [os.path.relpath(folder.path, supplies.root) for folder in supplies.configured]
         return {*self.space.changed_paths, *supplies.build_output, *built}
 
@@ -174,7 +181,7 @@ class Workbench:
     @asynccontextmanager
     async def _open_workers(self) -> AsyncIterator[Workers]:
         if not self.request.scheduler:
-            with closing(LocalWorkers(self.objects, lambda: self.site)) as workers:
+            with closing(LocalWorkers(self.objects, lambda: self.surroundings)) as workers:
                 yield workers
             return
         # What was left out at any time must not travel inside a carried or pinned file either.

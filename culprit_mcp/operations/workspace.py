@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.operations.leaving import operations
 from culprit_mcp.results import Progress, Question
 from culprit_mcp.running.ledger import Ledger
-from culprit_mcp.running.scratch import scratch_folder
+from culprit_mcp.trees.objects import Objects
+from culprit_mcp.workspace.scratch import scratch_folder
 from shadow.environment import saved_environment
 from shadow.errors import UserError
 from shadow.project import find_project

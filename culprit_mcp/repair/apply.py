@@ -5,13 +5,13 @@ import secrets
 import stat
 from functools import cache
 
-from culprit_mcp.histories.objects import Entry, Objects, is_within
-from culprit_mcp.histories.raw_objects import store_pack
-from culprit_mcp.histories.undo import Undone
 from culprit_mcp.repair.drafts import OwnerNotKept, flush, owner_within, write_draft
 from culprit_mcp.repair.obstacles import entry_of, folders_of, respelled_files
+from culprit_mcp.trees.objects import Entry, Objects, is_within
+from culprit_mcp.trees.raw_objects import store_pack
+from culprit_mcp.trees.undo import Undone
 from shadow.forgotten import forgotten_paths
-from shadow.journal import CHANGED_MEANWHILE, READY, STAGING, Folder, Journal, Outcome, Plan, Step, discard_journal
+from shadow.journal import CHANGED_MEANWHILE, READY, STAGING, Folder, Journal, Plan, Settlement, Step, discard_journal
 from shadow.spelling import Spelling
 from shadow.store import Store
 from shadow.swapping import for_each, share_a_mount, version_of
@@ -33,7 +33,7 @@ class Transaction:
         self._is_folder = cache(self._is_real_folder)
         self._stage_for = cache(self._find_stage)
 
-    def write(self, by: str) -> Outcome:
+    def write(self, by: str) -> Settlement:
         """A whole revert leaves its journal behind, from which the next snapshot records it."""
         plan = self._plan(by)
         journal = Journal(self._store, plan, STAGING)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from posixpath import basename
 
 from culprit_mcp.histories.history import tree_before
-from culprit_mcp.histories.hunks import hunks_of, pieces_of, reversal
-from culprit_mcp.histories.objects import Entry, is_within
 from culprit_mcp.histories.space import GitSpace
 from culprit_mcp.histories.testfiles import is_a_skip
 from culprit_mcp.search.space import Part
+from culprit_mcp.trees.hunks import hunks_of, pieces_of, reversal
+from culprit_mcp.trees.objects import Entry, is_within
 
 # These can switch a test off as surely as deleting it.
 _RUNNER_SETTINGS = re.compile(

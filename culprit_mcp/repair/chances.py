@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from culprit_mcp.search.graph import Floats
-from culprit_mcp.search.statistics import Rate
+from culprit_mcp.search.statistics import Tally
 
 _PASS_RATES = np.array([0.995, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.005])
 _STEADY = 0.4  # The prior share of sound tasks that always pass, and of broken ones that never do.
@@ -31,7 +31,7 @@ COMMAND = Prior(0, 0.49, 0.49, 0.02, 0, least_fall=0.09)
 
 
 @lru_cache(maxsize=4096)
-def chance_broken(prior: Prior, good: Rate, bad: Rate, now: Rate) -> float:
+def chance_broken(prior: Prior, good: Tally, bad: Tally, now: Tally) -> float:
     """From the passes and runs before the culprit, after it, and with the repair."""
     sound, lower = _weights(prior.least_fall)
     sound, with_bug, repaired = sound * _likelihood(good), _likelihood(bad), _likelihood(now)
@@ -55,7 +55,7 @@ def _weights(least_fall: float) -> tuple[Floats, Floats]:
     return sound, lower
 
 
-def _likelihood(rate: Rate) -> Floats:
+def _likelihood(rate: Tally) -> Floats:
     """Scaled, since only its shape matters."""
     logs = rate[0] * np.log(_PASS_RATES) + (rate[1] - rate[0]) * np.log(1 - _PASS_RATES)
     return np.asarray(np.exp(logs - logs.max()))

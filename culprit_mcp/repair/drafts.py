@@ -5,7 +5,7 @@ import stat
 import sys
 from contextlib import suppress
 
-from culprit_mcp.histories.objects import EXECUTABLE, LINK
+from culprit_mcp.trees.objects import EXECUTABLE, LINK
 
 
 class OwnerNotKept(Exception):

@@ -2,11 +2,11 @@
 
 from culprit_mcp.repair.recovery import Standing
 from culprit_mcp.results import Gain, Gate
-from culprit_mcp.search.statistics import ALPHA, Rate, fisher, wilson
+from culprit_mcp.search.statistics import ALPHA, Tally, fisher, wilson
 from culprit_mcp.text import counted, inline_code, listed, one_line
 
 
-def quality(now: Rate, good: Rate) -> Gate:
+def quality(now: Tally, good: Tally) -> Gate:
     """Overlapping intervals alone would accept 54/60 against 60/60, so a significant shortfall fails too."""
     (low, high), baseline, p_value = wilson(now), wilson(good), fisher(good, now)
     reaches = now[0] > 0 and high >= baseline[0]

@@ -4,8 +4,8 @@ import os
 import stat
 from functools import cache
 
-from culprit_mcp.histories.objects import EXECUTABLE, FILE, LINK, SUBMODULE, Entry, Overlay
-from culprit_mcp.histories.undo import Conflict
+from culprit_mcp.trees.objects import EXECUTABLE, FILE, LINK, SUBMODULE, Entry, Overlay
+from culprit_mcp.trees.undo import Conflict
 from shadow.project import Project
 from shadow.spelling import Spelling, folded
 from shadow.swapping import Version, version_of

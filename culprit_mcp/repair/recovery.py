@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from culprit_mcp.repair import chances
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure
 from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.statistics import ALPHA, Rate, fisher
+from culprit_mcp.search.statistics import ALPHA, Tally, fisher
 
 # In place of trees, jobs name a side: the states before the culprit, those after it, and the repair.
 GOOD, BAD, NOW = "good", "bad", "now"
@@ -27,9 +27,9 @@ class Standing:
 
     task: str
     had_fallen: bool
-    good: Rate
-    bad: Rate
-    now: Rate
+    good: Tally
+    bad: Tally
+    now: Tally
     verdict: Verdict
 
     @property
@@ -52,7 +52,7 @@ class Recovery:
         # Each try is another chance for luck, so each must leave less doubt. The chances then add up to little.
         self.doubt = (1 - policy.confidence) / min(attempt, 10) ** 2
 
-    def run(self) -> Plan[None]:
+    def run(self) -> Procedure[None]:
         yield Batch(self.evidence.missing([GOOD, NOW], self.tasks, self.k))
         yield from self._settle()
         # The totals catch many small falls. One suite in twenty falls short there by chance, so that is counted again.
@@ -71,12 +71,12 @@ class Recovery:
     def is_refused(self) -> bool:
         return any(standing.refuses for standing in self.standings)
 
-    def total(self, side: str) -> Rate:
+    def total(self, side: str) -> Tally:
         """Of each task's first runs, so that every task weighs the same on both sides."""
         outcomes = [run.outcome for task in self.tasks for run in self.evidence.of(side, task)[: self.k]]
         return outcomes.count("pass"), len(outcomes) - outcomes.count("skip")
 
-    def _settle(self) -> Plan[None]:
+    def _settle(self) -> Procedure[None]:
         while True:
             standings = self.standings
             unclear = [standing.task for standing in standings if standing.verdict == "unclear"]
@@ -99,7 +99,7 @@ class Recovery:
         had_fallen = task in self.fallen
         return Standing(task, had_fallen, good, bad, now, self._verdict(had_fallen, good, bad, now))
 
-    def _verdict(self, had_fallen: bool, good: Rate, bad: Rate, now: Rate) -> Verdict:
+    def _verdict(self, had_fallen: bool, good: Tally, bad: Tally, now: Tally) -> Verdict:
         if not now[1]:
             return "untested"
         if self.policy.deterministic:
@@ -122,7 +122,7 @@ class CommandRecovery(Recovery):
 
     fallen_prior = chances.COMMAND
 
-    def run(self) -> Plan[None]:
+    def run(self) -> Procedure[None]:
         yield Batch(self.evidence.missing([NOW], self.tasks, self.k))
         yield from self._settle()
 
@@ -131,17 +131,17 @@ class CommandRecovery(Recovery):
             return self.evidence.missing([GOOD], [task], _RUNS_FOR_A_FLAKE)[:3]
         return super()._next_jobs(task)
 
-    def _verdict(self, had_fallen: bool, good: Rate, bad: Rate, now: Rate) -> Verdict:
+    def _verdict(self, had_fallen: bool, good: Tally, bad: Tally, now: Tally) -> Verdict:
         verdict = super()._verdict(had_fallen, good, bad, now)
         if verdict == "broken" or not _is_a_new_flake(good, now):
             return verdict
         return "broken" if good[1] >= _RUNS_FOR_A_FLAKE or _is_steady(bad, now) else "unclear"
 
 
-def _is_a_new_flake(good: Rate, now: Rate) -> bool:
+def _is_a_new_flake(good: Tally, now: Tally) -> bool:
     return good[0] == good[1] and now[0] < now[1]
 
 
-def _is_steady(bad: Rate, now: Rate) -> bool:
+def _is_steady(bad: Tally, now: Tally) -> bool:
     """Nothing has passed since the culprit, so nothing hints at a flake."""
     return not (bad[0] or now[0])

@@ -12,10 +12,10 @@ from typing import Any
 import anyio
 from anyio import to_thread
 
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.running import remote
 from culprit_mcp.running.stops import Outage
-from culprit_mcp.running.worker import Order, Outcome
+from culprit_mcp.running.worker import Execution, Order
+from culprit_mcp.trees.objects import Objects
 from shadow.errors import UserError
 from shadow.secret_files import is_secret_file
 
@@ -35,7 +35,7 @@ class ClusterWorkers:
     def slots(self) -> dict[str, int]:
         return dict(self._client.nthreads())
 
-    async def execute(self, order: Order) -> Outcome:
+    async def execute(self, order: Order) -> Execution:
         """Run `order` on the least busy worker. If that one is lost, the run is an outage and never a failure."""
         address = await self._choose()
         self._busy[address] = self._busy.get(address, 0) + 1
@@ -47,7 +47,7 @@ class ClusterWorkers:
                     pack = await to_thread.run_sync(self._pack, commit, self._sent[address])
                     await self._call(address, remote.receive, self._name, self._objects.object_format, self._root, pack)
                     self._sent[address].append(commit)
-            outcome: Outcome = await self._call(
+            outcome: Execution = await self._call(
                 address, remote.run, self._name, run, replace(order, tree=tree, commit=commit)
             )
             return outcome

@@ -10,7 +10,7 @@ import anyio
 from culprit_mcp.running.clearance import require_clearance
 from culprit_mcp.running.ledger import Ledger, StoredRun
 from culprit_mcp.running.stops import Budget, Outage, Stop
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan, Run
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Run
 
 T = TypeVar("T")
 Runner = Callable[[Job, int], Awaitable[Run]]  # The number says which repeat of the job this is.
@@ -45,7 +45,7 @@ class Driver:
             self._stored[run.job].append(run)
         self._repeats: Counter[Job] = Counter()
 
-    async def follow(self, plan: Plan[T]) -> T:
+    async def follow(self, plan: Procedure[T]) -> T:
         try:
             while True:
                 try:

@@ -24,7 +24,7 @@ _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pi
 
 
 @dataclass
-class Site:
+class Surroundings:
     """Everything of the user's machine that runs depend on. It is the same for each worker."""
 
     variables: dict[str, str]
@@ -43,9 +43,9 @@ class Site:
     began: float = 0  # An environment that is older than this is the user's.
 
 
-def describe_site(
+def describe_surroundings(
     supplies: Supplies, variables: Mapping[str, str], commands: list[str], folder: str, in_scripts: list[str]
-) -> Site:
+) -> Surroundings:
     """`in_scripts` are the absolute paths that the project's scripts name."""
     root, variables = supplies.root, scrubbed(variables)
     words = [word for command in commands for word in words_of(command)]
@@ -77,7 +77,7 @@ def describe_site(
     target = os.path.relpath(own_target(Path(root), folder), root)
     tools = [*programs, *(str(packages) for place in sorted({*outer.values()}) for packages in site_packages(place))]
     tools = [tool for tool in tools if os.path.isabs(tool) and not tool.startswith(root)]
-    return Site(
+    return Surroundings(
         variables,
         supplies,
         spellings=dict.fromkeys(shared_targets(root, variables, named), target) | aliases(root, named),
@@ -88,9 +88,11 @@ def describe_site(
     )
 
 
-def variables_for(site: Site, relocation: Relocation, worktree: Path, private: Path, temporary: Path) -> dict[str, str]:
+def variables_for(
+    surroundings: Surroundings, relocation: Relocation, worktree: Path, private: Path, temporary: Path
+) -> dict[str, str]:
     """`private` is a folder of the worker's own, beside the worktree."""
-    variables = {name: relocation.text(value) for name, value in site.variables.items()}
+    variables = {name: relocation.text(value) for name, value in surroundings.variables.items()}
     # A cache that is shared by path would serve one state's code to another.
     for name in ("PYTHONPYCACHEPREFIX", "OLDPWD"):
         variables.pop(name, None)
@@ -99,13 +101,14 @@ def variables_for(site: Site, relocation: Relocation, worktree: Path, private: P
     shutil.copyfile(Path(__file__).with_name("sitecustomize.py.in"), redirect / "sitecustomize.py")
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(redirect), variables.get("PYTHONPATH")]))
     if any(
-        is_python_environment(f"{site.supplies.root}/{path}") for path in site.supplies.copied + site.supplies.linked
+        is_python_environment(f"{surroundings.supplies.root}/{path}")
+        for path in surroundings.supplies.copied + surroundings.supplies.linked
     ):
         variables["UV_NO_SYNC"] = "1"  # `uv run` would rebuild the project for every run.
     return variables | {
-        "CULPRIT_LIVE_ROOT": site.supplies.root,
+        "CULPRIT_LIVE_ROOT": surroundings.supplies.root,
         "CULPRIT_WORKTREE": str(worktree),
-        "CULPRIT_BEGAN": str(site.began),
+        "CULPRIT_BEGAN": str(surroundings.began),
         "TMPDIR": str(temporary),
         "GIT_CEILING_DIRECTORIES": str(private),
         "POETRY_VIRTUALENVS_PATH": str(private / "poetry"),

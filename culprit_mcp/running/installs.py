@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from culprit_mcp.running.environment import Site
+from culprit_mcp.running.environment import Surroundings
 from culprit_mcp.running.layers import (
     BELOW,
     entries_of,
@@ -21,7 +21,7 @@ from culprit_mcp.running.layers import (
 )
 from culprit_mcp.running.mirror import Mirror
 from culprit_mcp.running.relocation import Relocation
-from culprit_mcp.running.scratch import remove
+from culprit_mcp.workspace.scratch import remove
 
 _SHIMMED = ("uv", "uvx", "pnpm", "yarn", "gem")
 # Variables that need only name a folder. "bin" is on PATH.
@@ -46,8 +46,8 @@ _FOLDERS = {
 class Installs:
     """All of it lies in `folder`, which is made afresh once a run has changed it."""
 
-    def __init__(self, site: Site, folder: Path) -> None:
-        self.folder, self._site, self._user = folder, site, site.variables
+    def __init__(self, surroundings: Surroundings, folder: Path) -> None:
+        self.folder, self._surroundings, self._user = folder, surroundings, surroundings.variables
         self._home = home = self._user.get("HOME", "")
         self._go = _go_settings(self._user)
         self._gopath = self._go.get("GOPATH", "").partition(os.pathsep)[0] or f"{home}/go"
@@ -58,11 +58,13 @@ class Installs:
             self._go.get("GOBIN") or f"{self._gopath}/bin": folder / "go/bin",
             f"{self._cargo}/bin": folder / "cargo/bin",
         }
-        self._layers = {live: folder / f"env{index}" for index, live in enumerate(sorted({*site.layered.values()}))}
+        self._layers = {
+            live: folder / f"env{index}" for index, live in enumerate(sorted({*surroundings.layered.values()}))
+        }
         # A folder of programs that the user chose may hold much else, so paths into it stay as they are.
         usual = (f"{self._gopath}/bin", f"{cargo_home}/bin")
         self.places = {live: str(layer) for live, layer in self._programs.items() if home and live in usual}
-        for spelling, live in [*site.layered.items(), *((live, live) for live in self._layers)]:
+        for spelling, live in [*surroundings.layered.items(), *((live, live) for live in self._layers)]:
             self.places[spelling] = str(self._layers[live])
             for packages in site_packages(spelling)[:1]:
                 self.places[str(packages)] = str(self._layers[live] / BELOW)
@@ -114,10 +116,10 @@ class Installs:
         self._lay_over_npm(mirror.relocation)
         config = self._user.get("XDG_CONFIG_HOME") or f"{self._home}/.config"
         _link_packages(f"{config}/yarn/link", folder / "yarn/link", mirror.relocation)
-        for name, real in self._site.linked_programs.items():
+        for name, real in self._surroundings.linked_programs.items():
             (folder / "shims" / name).symlink_to(mirror.relocation.text(real))
         for name in _SHIMMED:
-            if name not in self._site.linked_programs and shutil.which(name, path=self._user.get("PATH")):
+            if name not in self._surroundings.linked_programs and shutil.which(name, path=self._user.get("PATH")):
                 shim = str(Path(__file__).with_name("shim.py"))
                 write_launcher(folder / "shims" / name, sys.executable, "-I", "-S", shim, str(folder), name)
 

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from culprit_mcp.running.environment import Site
+from culprit_mcp.running.environment import Surroundings
 from culprit_mcp.running.installs import Installs
 from culprit_mcp.running.relocation import Relocation
 from culprit_mcp.running.siblings import MAX_LEVELS
@@ -14,8 +14,8 @@ from culprit_mcp.running.siblings import MAX_LEVELS
 class Layout:
     """The project lies under `at`, as deep as it must for `../lib` to lead to the copy of the live ../lib."""
 
-    def __init__(self, site: Site, private: Path) -> None:
-        supplies, self.private = site.supplies, private
+    def __init__(self, surroundings: Surroundings, private: Path) -> None:
+        supplies, self.private = surroundings.supplies, private
         self._live_root = live_root = Path(supplies.root or "/project")
         build_folders = [
             folder.path for folder in supplies.configured if not Path(folder.path).is_relative_to(live_root)
@@ -28,13 +28,15 @@ class Layout:
             if any(Path(path).is_relative_to(above) for path in outside):
                 self._top = above
         self.root = self._stand_in(live_root)
-        environments = {live: f"{private}/env{index}" for index, live in enumerate(site.outer_environments.values())}
+        environments = {
+            live: f"{private}/env{index}" for index, live in enumerate(surroundings.outer_environments.values())
+        }
         siblings = {live: str(self._stand_in(Path(live))) for live in supplies.siblings}
         self.outer_copies = {copy: live for live, copy in (environments | siblings).items()}  # Of each, its source.
-        self.installs = Installs(site, private / "installs")
-        places = {spelling: str(self.root / inner) for spelling, inner in site.spellings.items()}
+        self.installs = Installs(surroundings, private / "installs")
+        places = {spelling: str(self.root / inner) for spelling, inner in surroundings.spellings.items()}
         places = self.installs.places | environments | siblings | places
-        places |= {spelling: places[live] for spelling, live in site.outer_environments.items()}
+        places |= {spelling: places[live] for spelling, live in surroundings.outer_environments.items()}
         for index, live in enumerate(build_folders):
             is_beside = Path(live).is_relative_to(self._top)
             places[live] = str(self._stand_in(Path(live)) if is_beside else private / f"build{index}")

@@ -9,8 +9,8 @@ from culprit_mcp.running.cloning import clone_or_copy
 from culprit_mcp.running.compose import ComposeProject
 from culprit_mcp.running.outward import Outward
 from culprit_mcp.running.relocation import Relocation
-from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.supplies import is_cache
+from culprit_mcp.workspace.scratch import remove
 
 _REWRITTEN_UP_TO = 256 << 10
 # Tools write to the paths that they find in these.

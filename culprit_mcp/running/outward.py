@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from culprit_mcp.running.relocation import Relocation
-from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.supplies import can_be_copied
+from culprit_mcp.workspace.scratch import remove
 
 _SYSTEM = re.compile(r"(?:/private)?/(?:bin|dev|etc|lib\w*|nix|proc|run|sbin|sys|usr(?!/src)|var/run|System)(?:/|$)")
 _INTERPRETER = re.compile(r"/bin/(?:python|pypy)[^/]*$")  # An environment finds its base by this link.

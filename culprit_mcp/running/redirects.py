@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from culprit_mcp.histories.clues import is_prose
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.running.compose import ComposeProject
 from culprit_mcp.running.relocation import Relocation
+from culprit_mcp.trees.objects import Objects
 from shadow.errors import GitError
 
 _SCRIPTS = (

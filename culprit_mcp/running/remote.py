@@ -9,11 +9,11 @@ from pathlib import Path
 
 import anyio
 
-from culprit_mcp.histories.objects import Objects
-from culprit_mcp.running.environment import Site
-from culprit_mcp.running.scratch import scratch_folder
+from culprit_mcp.running.environment import Surroundings
 from culprit_mcp.running.supplies import Supplies
-from culprit_mcp.running.worker import LocalWorkers, Order, Outcome
+from culprit_mcp.running.worker import Execution, LocalWorkers, Order
+from culprit_mcp.trees.objects import Objects
+from culprit_mcp.workspace.scratch import scratch_folder
 from shadow.git import scrubbed
 
 # A client that was killed never says that it is done.
@@ -26,7 +26,9 @@ class _Search:
         claims = Path(tempfile.gettempdir(), f"culprit-mcp-worker-{os.getuid()}")
         claims.mkdir(mode=0o700, exist_ok=True)
         self.objects = Objects(self.cleanup.enter_context(scratch_folder(str(claims))), object_format, [])
-        self.workers = LocalWorkers(self.objects, lambda: Site(scrubbed(os.environ), Supplies(root), {root: "."}))
+        self.workers = LocalWorkers(
+            self.objects, lambda: Surroundings(scrubbed(os.environ), Supplies(root), {root: "."})
+        )
         self.cleanup.callback(self.workers.close)
 
 
@@ -45,10 +47,10 @@ def receive(name: str, object_format: str, root: str, pack: bytes) -> None:
     _searches[name].objects.git("index-pack", "--stdin", stdin=pack)
 
 
-def run(name: str, run_id: str, order: Order) -> Outcome | None:
+def run(name: str, run_id: str, order: Order) -> Execution | None:
     search = _searches[name]
 
-    async def until_cancelled() -> Outcome | None:
+    async def until_cancelled() -> Execution | None:
         outcome = None
 
         async def watch() -> None:

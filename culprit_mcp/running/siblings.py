@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from culprit_mcp.histories.clues import is_prose
-from culprit_mcp.histories.objects import Objects
 from culprit_mcp.running.generated import MANIFESTS
+from culprit_mcp.trees.objects import Objects
 from shadow.errors import GitError
 
 MAX_LEVELS = 3  # Above the project's root.

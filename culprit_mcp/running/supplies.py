@@ -10,9 +10,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from culprit_mcp.histories.objects import is_within
 from culprit_mcp.running.build_folders import BuildFolder, find_build_folders, is_configured
 from culprit_mcp.running.generated import Age, Edited, Sources, is_made_by_a_tool
+from culprit_mcp.trees.objects import is_within
 from shadow.listing import CACHE_FOLDERS, DEPENDENCY_FOLDERS
 
 # Once their sources are edited, these would serve today's code to every state. The command or --setup must make them.

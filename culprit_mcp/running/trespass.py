@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from culprit_mcp.histories.objects import is_within
 from culprit_mcp.running.process import Family
 from culprit_mcp.running.supplies import Supplies
+from culprit_mcp.trees.objects import is_within
 
 READ, WROTE, ENTERED, INSTALLED = "read", "wrote", "entered", "installed"
 

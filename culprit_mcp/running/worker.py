@@ -11,12 +11,12 @@ from typing import Protocol
 
 from anyio import to_thread
 
-from culprit_mcp.histories.objects import Objects
-from culprit_mcp.running.environment import Site
+from culprit_mcp.running.environment import Surroundings
 from culprit_mcp.running.process import Command, Exit, Family
-from culprit_mcp.running.scratch import remove
 from culprit_mcp.running.trespass import Lookout, Trespass
 from culprit_mcp.running.worktree import Worktree
+from culprit_mcp.trees.objects import Objects
+from culprit_mcp.workspace.scratch import remove
 
 _MAX_REPORTS, _MAX_REPORT_BYTES = 200, 8 << 20
 _SETUP_TIMEOUT = 30 * 60
@@ -37,7 +37,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Execution:
     exit: Exit
     set_up: bool = True  # False when `exit` is that of a failed set-up.
     read: list[str] | None = None
@@ -46,20 +46,20 @@ class Outcome:
 
 
 class Workers(Protocol):
-    async def execute(self, order: Order) -> Outcome: ...
+    async def execute(self, order: Order) -> Execution: ...
 
 
 class Worker:
     """A worktree, with the processes that run in it."""
 
-    def __init__(self, objects: Objects, site: Site) -> None:
+    def __init__(self, objects: Objects, surroundings: Surroundings) -> None:
         private = Path(tempfile.mkdtemp(prefix="w", dir=objects.folder))
-        self.worktree, self._lookout = Worktree(objects, site, private), Lookout(site.supplies, private)
+        self.worktree, self._lookout = Worktree(objects, surroundings, private), Lookout(surroundings.supplies, private)
         self._check = Family()
         self._set_up: Family | None = None  # It lives for as long as its state is in use.
         self._has_daemons = False
 
-    async def carry_out(self, order: Order) -> Outcome:
+    async def carry_out(self, order: Order) -> Execution:
         try:
             outcome = await self._carry_out(order)
         finally:
@@ -77,7 +77,7 @@ class Worker:
         for family in filter(None, (self._check, self._set_up)):
             family.close()
 
-    async def _carry_out(self, order: Order) -> Outcome:
+    async def _carry_out(self, order: Order) -> Execution:
         worktree = self.worktree
         if self._set_up and self._has_daemons and not self._set_up.members():  # The last run stopped them.
             self.end_daemons()
@@ -93,18 +93,18 @@ class Worker:
         await to_thread.run_sync(worktree.begin_run)
         done = await self._run(self._check, self._command(order, order.command))
         junit = await to_thread.run_sync(_junit_reports, worktree) if done.code else []
-        return Outcome(done, read=worktree.read_files(watched), junit=junit)
+        return Execution(done, read=worktree.read_files(watched), junit=junit)
 
-    async def _prepare(self, order: Order) -> Outcome | None:
+    async def _prepare(self, order: Order) -> Execution | None:
         """Build and set up a state that was just checked out. Returns how that failed, if it did."""
-        worktree, preparation = self.worktree, _preparation(self.worktree.site)
+        worktree, preparation = self.worktree, _preparation(self.worktree.surroundings)
         # The user's own build would have failed here too, so this is a failure of the check.
         if preparation and (done := await self._set_up_with(preparation, replace(order, folder="."))).code != 0:
-            return Outcome(done, read=worktree.read_files(order.watched))
+            return Execution(done, read=worktree.read_files(order.watched))
         if not (worktree.root / order.folder).is_dir():
-            return Outcome(Exit(1, f"The folder {order.folder} does not exist in this state.", "", 0), set_up=False)
+            return Execution(Exit(1, f"The folder {order.folder} does not exist in this state.", "", 0), set_up=False)
         if order.setup and (done := await self._set_up_with(order.setup, order)).code != 0:
-            return Outcome(done, set_up=False)
+            return Execution(done, set_up=False)
         if preparation or order.setup:
             await to_thread.run_sync(worktree.keep_set_up)
         return None
@@ -133,11 +133,11 @@ class Worker:
         return replace(done, output=output.replace(str(self.worktree.temporary), "<scratch>/tmp"))
 
 
-def _preparation(site: Site) -> str:
+def _preparation(surroundings: Surroundings) -> str:
     """The command that configures the state's build folders, and builds in them if the check will not."""
-    steps = [folder.configure_command() for folder in site.supplies.configured]
-    if not site.builds:
-        steps += [folder.build_command() for folder in site.supplies.configured]
+    steps = [folder.configure_command() for folder in surroundings.supplies.configured]
+    if not surroundings.builds:
+        steps += [folder.build_command() for folder in surroundings.supplies.configured]
     return " && ".join(steps)
 
 
@@ -150,12 +150,12 @@ def _junit_reports(worktree: Worktree) -> list[bytes]:
 class LocalWorkers:
     """Workers on this machine, made as they are needed."""
 
-    def __init__(self, objects: Objects, site: Callable[[], Site]) -> None:
-        self._objects, self._site = objects, site
+    def __init__(self, objects: Objects, surroundings: Callable[[], Surroundings]) -> None:
+        self._objects, self._surroundings = objects, surroundings
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
 
-    async def execute(self, order: Order) -> Outcome:
+    async def execute(self, order: Order) -> Execution:
         worker = self.take(order.tree)
         try:
             return await worker.carry_out(order)
@@ -163,12 +163,14 @@ class LocalWorkers:
             self.give_back(worker)
 
     def take(self, tree: str) -> Worker:
-        for outdated in [idle for idle in self._idle if idle.worktree.site != self._site()]:  # Supplies have changed.
+        for outdated in [
+            idle for idle in self._idle if idle.worktree.surroundings != self._surroundings()
+        ]:  # Supplies have changed.
             self._idle.remove(outdated)
             outdated.close()
             remove(outdated.worktree.private)
         ready = [idle for idle in self._idle if idle.worktree.tree == tree] or self._idle
-        worker = ready[-1] if ready else Worker(self._objects, self._site())
+        worker = ready[-1] if ready else Worker(self._objects, self._surroundings())
         with suppress(ValueError):
             self._idle.remove(worker)
         for idle in self._idle:

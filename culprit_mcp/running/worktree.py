@@ -10,17 +10,17 @@ from collections.abc import Collection, Container
 from contextlib import suppress
 from pathlib import Path
 
-from culprit_mcp.histories.objects import LINK, FileChange, Objects, is_within, lend
 from culprit_mcp.running import cargo
 from culprit_mcp.running.compose import ComposeProject
-from culprit_mcp.running.environment import Site, variables_for
+from culprit_mcp.running.environment import Surroundings, variables_for
 from culprit_mcp.running.layers import entries_of
 from culprit_mcp.running.layout import Layout
 from culprit_mcp.running.mirror import Mirror
 from culprit_mcp.running.outward import Outward
 from culprit_mcp.running.redirects import Redirects
-from culprit_mcp.running.scratch import make_folder, remove
 from culprit_mcp.running.supplies import is_by_product
+from culprit_mcp.trees.objects import LINK, FileChange, Objects, is_within, lend
+from culprit_mcp.workspace.scratch import make_folder, remove
 from shadow.errors import GitError
 from shadow.git import PrivateGit, lay_out_repository, split
 from shadow.listing import glob_escaped
@@ -52,23 +52,25 @@ def _is_socket(path: str) -> bool:
 
 
 class Worktree:
-    def __init__(self, objects: Objects, site: Site, private: Path) -> None:
-        self.objects, self.site, self.private = objects, site, private
-        self.layout = layout = Layout(site, private)
+    def __init__(self, objects: Objects, surroundings: Surroundings, private: Path) -> None:
+        self.objects, self.surroundings, self.private = objects, surroundings, private
+        self.layout = layout = Layout(surroundings, private)
         self.root, self.relocation = layout.root, layout.relocation
-        self.temporary = Path(tempfile.mkdtemp(prefix="", dir=site.temporary or private))
+        self.temporary = Path(tempfile.mkdtemp(prefix="", dir=surroundings.temporary or private))
         self.compose = ComposeProject()
-        self._variables = variables_for(site, self.relocation, self.root, private, self.temporary)
+        self._variables = variables_for(surroundings, self.relocation, self.root, private, self.temporary)
         self._variables |= layout.installs.variables(self.relocation) | {"COMPOSE_PROJECT_NAME": self.compose.name}
         self.git = PrivateGit(objects.git.git_dir, str(self.root))
         self.git.environment |= {"GIT_INDEX_FILE": str(private / "index"), **_PLAIN_INDEX}
         self.tree: str | None = None
-        live_root, home = site.supplies.root, site.variables.get("HOME", "")
-        linked = [f"{live_root}/{path}" for path in site.supplies.linked]
+        live_root, home = surroundings.supplies.root, surroundings.variables.get("HOME", "")
+        linked = [f"{live_root}/{path}" for path in surroundings.supplies.linked]
         self._outward = Outward(self.relocation, private / "outward", linked)
         self._mirror = Mirror(self.relocation, self._outward, self.compose)
         self.redirects = Redirects(self.root, live_root, self.relocation, home, self.compose)
-        self._sources = {f"{self.root}/{path}": f"{site.supplies.root}/{path}" for path in site.supplies.copied}
+        self._sources = {
+            f"{self.root}/{path}": f"{surroundings.supplies.root}/{path}" for path in surroundings.supplies.copied
+        }
         self._sources |= layout.outer_copies
         self._searched = [str(self.root), *layout.outer_copies, str(layout.installs.folder)]
         self._watched: dict[str, int] = {}  # With the time at which each was last written.
@@ -125,7 +127,9 @@ class Worktree:
             with suppress(OSError):
                 self._watched[path] = os.lstat(self.root / path).st_mtime_ns
                 os.utime(self.root / path, ns=(0, self._watched[path]), follow_symlinks=False)
-                if path in self.site.supplies.generated and path.endswith(".py"):  # Or only its bytecode is read.
+                if path in self.surroundings.supplies.generated and path.endswith(
+                    ".py"
+                ):  # Or only its bytecode is read.
                     remove((self.root / path).with_name("__pycache__"))
 
     def begin_run(self) -> None:
@@ -148,7 +152,9 @@ class Worktree:
         for path in watched:
             with suppress(OSError):
                 status = os.lstat(self.root / path)
-                was_remade = path in self.site.supplies.generated and status.st_mtime_ns != self._watched.get(path)
+                was_remade = path in self.surroundings.supplies.generated and status.st_mtime_ns != self._watched.get(
+                    path
+                )
                 if status.st_atime_ns and not was_remade:
                     read.append(path)
         return read or None
@@ -163,7 +169,7 @@ class Worktree:
         """The project's files that the last run touched, made or deleted, from the root."""
         touched = set(self.touched())
         listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        supplied = {*self.site.supplies.copied, *self.site.supplies.linked}
+        supplied = {*self.surroundings.supplies.copied, *self.surroundings.supplies.linked}
         return [
             path
             for path in dict.fromkeys(map(os.fsdecode, split(listed)))
@@ -188,7 +194,7 @@ class Worktree:
             if os.path.islink(path) or not os.path.isdir(path) or path.endswith("/.git"):
                 remove(path)
         if own:
-            kept = (*self.site.supplies.copied, *self.site.supplies.linked)
+            kept = (*self.surroundings.supplies.copied, *self.surroundings.supplies.linked)
             self._clean([f"/{glob_escaped(path)}" for path in kept])
         if touched or tree != self.tree:
             # Told the old tree too, git looks only at the files that differ.
@@ -228,7 +234,7 @@ class Worktree:
             remove(full)  # A supply that goes with its folder is copied again.
 
     def _supply(self, *, first: bool) -> None:
-        supplies = self.site.supplies
+        supplies = self.surroundings.supplies
         for path in supplies.linked:
             if self._has_a_place(link := self.root / path) and not os.path.lexists(link):
                 link.symlink_to(f"{supplies.root}/{path}")
@@ -237,7 +243,7 @@ class Worktree:
                 self._mirror.copy(source, copy)
 
     def _seed_build_folders(self) -> None:
-        for folder in self.site.supplies.configured:
+        for folder in self.surroundings.supplies.configured:
             own = self.relocation.text(folder.path)
             if self._has_a_place(Path(own)):
                 remove(own)
@@ -260,11 +266,11 @@ class Worktree:
             self._links.pop(file.path, None)
             if file.new and file.new.mode == LINK:
                 self._links[file.path] = file.new.oid
-        for path in self._links if self.site.supplies.root else ():
+        for path in self._links if self.surroundings.supplies.root else ():
             link = self.root / path
             if link.is_symlink() and not self._is_turned(link):
                 written = os.readlink(link)
-                wanted = self._mirror.link_target(f"{self.site.supplies.root}/{path}", written)
+                wanted = self._mirror.link_target(f"{self.surroundings.supplies.root}/{path}", written)
                 if os.path.normpath(link.parent / written) != wanted:
                     link.unlink()
                     link.symlink_to(wanted)
@@ -274,13 +280,13 @@ class Worktree:
 
     def _write_repository(self, commit: str) -> None:
         """A throwaway repository with the user's tags and branches, for checks that ask git or write to it."""
-        git_dir, branch = self.root / ".git", self.site.branch
+        git_dir, branch = self.root / ".git", self.surroundings.branch
         remove(git_dir)
         lay_out_repository(str(git_dir), self.objects.object_format, f"ref: {branch}" if branch else commit)
         if branch:
             (git_dir / branch).parent.mkdir(parents=True, exist_ok=True)
             (git_dir / branch).write_text(f"{commit}\n")
-        lend(git_dir / "objects", [self.objects.store, *filter(None, [self.site.user_objects])])
+        lend(git_dir / "objects", [self.objects.store, *filter(None, [self.surroundings.user_objects])])
         shutil.copyfile(self.private / "index", git_dir / "index")
         turned = [path for path in self._links if self._is_turned(self.root / path)]
         if hidden := [*self.redirects.rewritten, *turned]:  # To git in the copy, these are as the state has them.

@@ -45,8 +45,8 @@ def best_states(view: View, posterior: Posterior, usable: Floats, count: int) ->
         if worth[node] < _WORTHWHILE:
             break
         best = best or float(worth[node])
-        near_best = map(int, np.flatnonzero(worth > worth[node] / 3)) if view.trail.stored else iter(())
-        stored = [other for other in near_best if view.space.identity(other) in view.trail.stored]
+        near_best = map(int, np.flatnonzero(worth > worth[node] / 3)) if view.logbook.stored else iter(())
+        stored = [other for other in near_best if view.space.identity(other) in view.logbook.stored]
         free = [other for other in stored if other not in view.trees and other not in chosen]
         chosen.append(max(free, key=lambda other: worth[other]) if free else node)
     return chosen, best

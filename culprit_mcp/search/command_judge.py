@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from culprit_mcp.search import rates
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan, Run
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Run
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.judge import Ending, Judge, Policy
 
@@ -89,12 +89,12 @@ class CommandJudge(Judge):
             self._target = (len(today), len(old)), Target(today, old)
         return self._target[1]
 
-    def first_look(self) -> Plan[None]:
+    def first_look(self) -> Procedure[None]:
         """Run today's tree, and with workers to spare the old end too."""
         if not self.has_seen(self.today):
             yield from self.look(([self.today, self.old] * self.width)[: self.width])
 
-    def open(self) -> Plan[Ending | None]:
+    def open(self) -> Procedure[Ending | None]:
         def outcomes() -> list[str]:
             return [run.outcome for run in self.evidence.of(self.today)]
 
@@ -111,7 +111,7 @@ class CommandJudge(Judge):
         both_ends = self.evidence.of(self.today) + self.evidence.of(self.old)
         return "error" if all(run.unrunnable for run in both_ends) else None
 
-    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Plan[None]:
+    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Procedure[None]:
         wanted = Counter(trees)
         repeats = {tree: max(count, self.policy.runs - len(self.evidence.of(tree))) for tree, count in wanted.items()}
         self._looked |= dict.fromkeys(trees)
@@ -120,7 +120,7 @@ class CommandJudge(Judge):
             if runs := self.evidence.of(tree):
                 self.say(tree, self._describe(runs))
 
-    def confirm_target(self, *, thoroughly: bool = False) -> Plan[None]:
+    def confirm_target(self, *, thoroughly: bool = False) -> Procedure[None]:
         while not self.policy.deterministic and len(today := self.readings(self.today)) < self.passes_needed:
             # Other states failing in another way may mean that today's first failure was the odd one out.
             strays = sum(self.readings(tree).count("other") for tree in self._looked if not self._is_skipped(tree))
@@ -133,7 +133,7 @@ class CommandJudge(Judge):
         runs = self.evidence.of(self.old)
         return list(self.target.tests) if runs and all(run.mistake for run in runs) else []
 
-    def look_for_a_rarer_failure(self) -> Plan[bool]:
+    def look_for_a_rarer_failure(self) -> Procedure[bool]:
         def failing(trees: Iterable[str]) -> set[str]:
             runs = (run for tree in trees for run in self.evidence.of(tree) if self.target.read(run) == "fail")
             return {test for run in runs for test in run.failed_tests}

@@ -1,24 +1,24 @@
 """The whole search: check the ends, locate the culprit, prove it, and look behind a test that is merely new."""
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judge import Judge
 from culprit_mcp.search.locate import are_few_and_hidden, locate
 from culprit_mcp.search.passing import find_any_pass
 from culprit_mcp.search.proof import Proof
 from culprit_mcp.search.space import Space
-from culprit_mcp.search.view import Trail, View
+from culprit_mcp.search.view import Logbook, View
 
 _STARTS_TRIED = 200  # A test that lives in a source file cannot go further back than the code around it.
 
 
 class Search:
-    def __init__(self, space: Space, judge: Judge, trail: Trail) -> None:
-        self.space, self.judge, self.trail = space, judge, trail
+    def __init__(self, space: Space, judge: Judge, logbook: Logbook) -> None:
+        self.space, self.judge, self.logbook = space, judge, logbook
         self.findings = Findings()
 
-    def run(self) -> Plan[None]:
-        self.trail.names |= {self.judge.old: (0, ()), self.judge.today: (self.space.graph.today, ())}
+    def run(self) -> Procedure[None]:
+        self.logbook.names |= {self.judge.old: (0, ()), self.judge.today: (self.space.graph.today, ())}
         if ending := (yield from self.judge.open()):
             self.findings.status = ending
             return
@@ -37,13 +37,13 @@ class Search:
         if self.findings.status in ("never_passed", "no_regression"):
             self.findings, first.test_never_passed = first, True
 
-    def _investigate_behind(self, arrival: int, space: Space) -> Plan[bool]:
+    def _investigate_behind(self, arrival: int, space: Space) -> Procedure[bool]:
         """Search with the tests that came at `arrival` in every state. False if they cannot be carried back."""
         floor = next((node for node in range(min(arrival, _STARTS_TRIED)) if space.tree(node)), None)
         if floor is None or not (old := space.tree(floor)):
             return False
         before, self.findings = self.findings, Findings(exposed_by=arrival)
-        self.trail.names.setdefault(old, (floor, ()))
+        self.logbook.names.setdefault(old, (floor, ()))
         judge = self.judge.aimed_at(old, self.judge.today)
         yield from judge.look([old])
         if judge.tests_missing_at_the_old_end():
@@ -55,16 +55,16 @@ class Search:
             self.findings.exposed_by = None
         return True
 
-    def _investigate(self, space: Space, judge: Judge, floor: int | None = 0) -> Plan[None]:
+    def _investigate(self, space: Space, judge: Judge, floor: int | None = 0) -> Procedure[None]:
         """Search above a floor, and raise the floor whenever a later state turns out to pass."""
         while floor is not None:
-            view = View(space, judge, self.trail, floor)
+            view = View(space, judge, self.logbook, floor)
             self.findings = Findings(view=view, exposed_by=self.findings.exposed_by)
             floor = yield from self._search_above(view)
             if floor is not None:
                 judge = judge.aimed_at(view.tree(floor) or "", judge.today)
 
-    def _search_above(self, view: View) -> Plan[int | None]:
+    def _search_above(self, view: View) -> Procedure[int | None]:
         found, judge, confidence = self.findings, view.judge, view.judge.policy.confidence
         posterior = yield from locate(view, until_hidden=judge.sees_through)
         if judge.sees_through and are_few_and_hidden(view, posterior):

@@ -6,12 +6,21 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
 
 Outcome = Literal["pass", "fail", "skip"]
+# The ledger stores these texts. No task of a user's may begin with the prefix.
+RESERVED_PREFIX = "?"
+VERDICT_TASK = f"{RESERVED_PREFIX}verdict"
+SET_UP_FAILED = "set-up"  # A run's signature.
 
 
 @dataclass(frozen=True)
 class Job:
     tree: str
     task: str = ""  # A command is a check with one nameless task.
+
+    @property
+    def is_a_question(self) -> bool:
+        """It runs nothing, but asks whoever started the search whether the state is good."""
+        return self.task == VERDICT_TASK
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,10 @@ class Run:
     metrics: dict[str, float] = field(default_factory=dict)
     mistake: str = ""  # Why the command tested nothing, such as "it found no tests". It may have passed all the same.
 
+    @property
+    def set_up_failed(self) -> bool:
+        return self.signature == SET_UP_FAILED
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -39,7 +52,7 @@ class Batch:
 
 
 T = TypeVar("T")
-Plan: TypeAlias = Generator[Batch, None, T]
+Procedure: TypeAlias = Generator[Batch, None, T]
 
 
 class Evidence:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from culprit_mcp.search.evidence import Evidence, Plan, Run
+from culprit_mcp.search.evidence import Evidence, Procedure, Run
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.rates import Rates
 
@@ -35,11 +35,11 @@ class Judge(ABC):
         return 1
 
     @abstractmethod
-    def open(self) -> Plan[Ending | None]:
+    def open(self) -> Procedure[Ending | None]:
         """Run the two ends. Returns None when there is something to search for."""
 
     @abstractmethod
-    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Plan[None]:
+    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Procedure[None]:
         """Take one step at each tree: its first runs, or some more."""
 
     @abstractmethod
@@ -58,11 +58,11 @@ class Judge(ABC):
     def aimed_at(self, old: str, today: str) -> "Judge":
         """A judge of the same kind for other ends."""
 
-    def sample(self, tree: str) -> Plan[None]:
+    def sample(self, tree: str) -> Procedure[None]:
         """The smallest useful number of runs."""
         yield from self.look([tree])
 
-    def confirm_target(self, *, thoroughly: bool = False) -> Plan[None]:
+    def confirm_target(self, *, thoroughly: bool = False) -> Procedure[None]:
         """Run today's tree again if it is in doubt which failure is the one to search for."""
         yield from ()
 
@@ -70,7 +70,7 @@ class Judge(ABC):
         """Today's failing tests, if the check found no test to run at the old end."""
         return []
 
-    def look_for_a_rarer_failure(self) -> Plan[bool]:
+    def look_for_a_rarer_failure(self) -> Procedure[bool]:
         """Run today's tree again if other states showed a failure that it has not. Returns whether it does now."""
         yield from ()
         return False

@@ -1,7 +1,7 @@
 """Finds the change at which today's failure began."""
 
 from culprit_mcp.search.choose import best_states, best_undo, chances_usable
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.posterior import CURE_RATE, Posterior
 from culprit_mcp.search.view import View
@@ -16,7 +16,7 @@ _LIKELY_BROKEN = 0.3  # The chance of a usable run is below this right beside a 
 _TELLING_UNDO = 0.01  # Nats. Below this, an undo only polishes the rates.
 
 
-def locate(view: View, *, until_hidden: bool = False) -> Plan[Posterior]:
+def locate(view: View, *, until_hidden: bool = False) -> Procedure[Posterior]:
     """Run states until one node, or "no culprit", reaches the confidence, or nothing can tell more.
 
     Every observation stays in the posterior, so no step is final. Each round takes the runs with the most
@@ -29,7 +29,7 @@ def locate(view: View, *, until_hidden: bool = False) -> Plan[Posterior]:
     confidence, fruitless = view.judge.policy.confidence, 0
     while True:
         yield from view.judge.confirm_target()
-        posterior = view.trail.posterior = view.posterior()
+        posterior = view.logbook.posterior = view.posterior()
         if posterior.no_culprit >= confidence or fruitless > _MAX_FRUITLESS_LOOKS:
             return posterior
         if until_hidden and are_few_and_hidden(view, posterior):

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Callable
 from typing import TypeVar
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 
 T = TypeVar("T")
 
 
-def minimise(items: list[T], is_enough: Callable[[list[T]], Plan[bool]], limit: int) -> Plan[tuple[list[T], bool]]:
+def minimise(
+    items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], limit: int
+) -> Procedure[tuple[list[T], bool]]:
     """Shrink `items`, which are enough together, to a subset from which no single item can be spared.
 
     The current set is always enough. It is cut into pieces; a piece that is enough alone replaces it,

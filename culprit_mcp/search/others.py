@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.locate import locate
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.undoing import MAX_HIDDEN_SUSPECTS, Undoing
@@ -21,10 +21,10 @@ class Others:
         return sorted({part.node for part in self.parts})
 
 
-def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Plan[Others]:
+def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Procedure[Others]:
     """Search the history again with `culprit` taken out, until today passes."""
     view = undoing.view
-    shown = view.trail.posterior
+    shown = view.logbook.posterior
     first, found, suspects = [Part(node) for node in (culprit, *along_with)], list[Part](), list[int]()
     if along_with and (yield from undoing.passes_without(first)):
         return Others()
@@ -37,7 +37,7 @@ def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Plan[O
             judge = view.judge.aimed_at(old, today)
             if (yield from judge.open()):
                 break
-            parts, suspects = yield from _next_other(View(view.space, judge, view.trail, culprit, held))
+            parts, suspects = yield from _next_other(View(view.space, judge, view.logbook, culprit, held))
             if not parts:
                 break
             found += parts
@@ -45,10 +45,10 @@ def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Plan[O
                 return Others(found)
         return Others(suspects=sorted({*suspects, *(part.node for part in found)}))
     finally:
-        view.trail.posterior = shown
+        view.logbook.posterior = shown
 
 
-def _next_other(view: View) -> Plan[tuple[list[Part], list[int]]]:
+def _next_other(view: View) -> Procedure[tuple[list[Part], list[int]]]:
     """What to undo next, and the suspects. That is a whole change, unless it is hidden or cannot be undone whole."""
     posterior = yield from locate(view)
     top = int(posterior.chances.argmax())

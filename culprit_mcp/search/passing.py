@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.view import View
 
 MAX_SCANNED = 40
@@ -13,7 +13,7 @@ _MAX_MEND_LOOKS = 6
 _UNEXPECTED, _HINTED = 0.005, 0.1
 
 
-def find_any_pass(view: View) -> Plan[int | None]:
+def find_any_pass(view: View) -> Procedure[int | None]:
     """The latest state seen to do better than today, after trying more of them in ever finer steps."""
 
     def best() -> int | None:
@@ -34,7 +34,7 @@ def find_any_pass(view: View) -> Plan[int | None]:
     return best()
 
 
-def find_later_pass(view: View, culprit: int, stretches: Sequence[range]) -> Plan[int | None]:
+def find_later_pass(view: View, culprit: int, stretches: Sequence[range]) -> Procedure[int | None]:
     """A state that holds `culprit` and yet passes, which makes it breakage that was mended."""
     later = [node for node in view.trees if view.graph.contains(node, culprit) and node != view.graph.today]
     for node in sorted(later, reverse=True):

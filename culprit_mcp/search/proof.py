@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.locate import proof_of
 from culprit_mcp.search.minimise import minimise
@@ -27,7 +27,7 @@ class Proof:
         self.view, self.found, self.today = view, findings, view.graph.today
         self.undoing = Undoing(view, int(findings.posterior.chances.argmax()))
 
-    def conclude(self, culprit: int, at_fault: Sequence[Part] = ()) -> Plan[int | None]:
+    def conclude(self, culprit: int, at_fault: Sequence[Part] = ()) -> Procedure[int | None]:
         """Fill in the findings for the located change, or return a later node that passes in spite of it.
 
         `at_fault` are those of its hunks whose undoing was seen to help on an earlier state.
@@ -69,7 +69,7 @@ class Proof:
             yield from self._refine(doubts)
         return None
 
-    def untangle(self) -> Plan[int | None]:
+    def untangle(self) -> Procedure[int | None]:
         """No suspect can be undone whole with success. Try their hunks, and then several of them together."""
         found = self.found
         if self.view.judge.sees_through and 0 < len(found.suspects) <= MAX_HIDDEN_SUSPECTS:
@@ -81,7 +81,7 @@ class Proof:
             yield from self._refine([])
         return None
 
-    def pieces_at_fault(self, suspects: list[int]) -> Plan[list[Part]]:
+    def pieces_at_fault(self, suspects: list[int]) -> Procedure[list[Part]]:
         """Hunks of one suspect whose undoing helps, right after the half-finished states that hide them."""
         view, place = self.view, self._first_failing(suspects)
         pieces = yield from self.undoing.curing_pieces(suspects, place)
@@ -96,7 +96,7 @@ class Proof:
         self.found.confidence, self.found.suspects = view.chance_good(cure, chance, pieces[0].node), []
         return pieces
 
-    def _is_cleared_by_states(self, suspect: int) -> Plan[bool]:
+    def _is_cleared_by_states(self, suspect: int) -> Procedure[bool]:
         """Undoing an innocent change helps too if it uses the faulty code, so the states beside it overrule that."""
         view = self.view
         parents = [parent for parent in view.graph.parents[suspect] if view.open[parent]]
@@ -111,7 +111,7 @@ class Proof:
         holding = (node for node in failing if all(view.graph.contains(node, other) for other in suspects))
         return next((node for node in holding if node != self.today), None)
 
-    def _some_hunks_cure(self, culprit: int, at_fault: list[Part]) -> Plan[bool]:
+    def _some_hunks_cure(self, culprit: int, at_fault: list[Part]) -> Procedure[bool]:
         """Later work may depend on most of a change, or have rewritten it, and not the hunk that is at fault."""
         found, undoing = self.found, self.undoing
         if at_fault:
@@ -126,7 +126,7 @@ class Proof:
             found.cure = self.view.named(self.today, cure)
         return bool(cure)
 
-    def _one_curing_hunk(self) -> Plan[list[Part]]:
+    def _one_curing_hunk(self) -> Procedure[list[Part]]:
         hunks = self.found.hunks
         code = [hunk for hunk in hunks if not self.view.space.is_in_a_test(hunk)] or hunks
         for hunk in code[:_MAX_SINGLE_HUNKS] if len(hunks) > 1 else []:
@@ -134,7 +134,7 @@ class Proof:
                 return [hunk]
         return []
 
-    def _share_the_blame(self, first: int, others: list[Part]) -> Plan[int]:
+    def _share_the_blame(self, first: int, others: list[Part]) -> Procedure[int]:
         """A change is cleared if undoing the rest is enough: its fault was mended since."""
         parts = [Part(first), *others]
         for node in sorted({part.node for part in parts} - {others[-1].node}):
@@ -159,7 +159,7 @@ class Proof:
             found.confidence = min(found.confidence, view.chance_good(found.cure, 0.5, located))
         return culprit
 
-    def _refine(self, doubts: list[int]) -> Plan[None]:
+    def _refine(self, doubts: list[int]) -> Procedure[None]:
         """Find the responsible hunks, and make sure that their fault still stands."""
         found = self.found
         chains = self.view.space.rewrites(found.hunks) if found.hunks else []
@@ -177,7 +177,7 @@ class Proof:
         found.status, found.culprit, found.suspects = status, None, sorted(suspects)
         found.hunks, found.other_parts, found.cure = [], [], None
 
-    def _rule_out_mends(self, doubts: list[int]) -> Plan[None]:
+    def _rule_out_mends(self, doubts: list[int]) -> Procedure[None]:
         """Pass the blame on from a change whose fault was mended. `doubts` may hold a fault that was not found."""
         view, found = self.view, self.found
         for _ in range(_MAX_COMEBACKS):
@@ -200,7 +200,7 @@ class Proof:
         later = {node for node in range(found.hunks[0].node + 1, view.graph.size) if view.prior[node] > 0}
         self._withdraw("ambiguous", suspects or later)
 
-    def _with_a_later_writer(self) -> Plan[list[Part]]:
+    def _with_a_later_writer(self) -> Procedure[list[Part]]:
         """All that is to be undone, with one change replaced by a later one that wrote its fault again."""
         blamed = self.found.hunks + self.found.other_parts
         for node in sorted({part.node for part in blamed}):
@@ -209,7 +209,7 @@ class Proof:
                 return later + [part for part in rest if part.node not in {other.node for other in later}]
         return []
 
-    def _reduce(self) -> Plan[None]:
+    def _reduce(self) -> Procedure[None]:
         """Shrink the culprit's hunks on today's tree, or on its own if undoing it today does not help."""
         found = self.found
         culprit, others = found.culprit, found.other_parts
@@ -217,7 +217,7 @@ class Proof:
         if found.hunks_are_minimal:
             return
 
-        def is_enough(hunks: list[Part]) -> Plan[bool]:
+        def is_enough(hunks: list[Part]) -> Procedure[bool]:
             if enough := (yield from self.undoing.passes_without(hunks + others, None if found.cure else culprit)):
                 found.hunks = hunks
                 found.cure = found.cure and self.view.named(self.today, hunks + others)

@@ -3,8 +3,8 @@
 import math
 from itertools import cycle, islice
 
-from culprit_mcp.search.evidence import Batch, Job, Plan
-from culprit_mcp.search.statistics import Rate, share
+from culprit_mcp.search.evidence import Batch, Job, Procedure
+from culprit_mcp.search.statistics import Tally, share
 from culprit_mcp.search.task_judge import TaskJudge
 
 # Odds, as logarithms. A state is presumed unchanged, so it takes more to show that it has changed.
@@ -13,7 +13,7 @@ _MAX_RUNS, _LEAST_ROUNDS = 24, 4
 _TRIES_FOR_A_PASS = 16
 
 
-def odds_unchanged(judge: TaskJudge, tree: str, enough: float = LIKELY) -> Plan[float]:
+def odds_unchanged(judge: TaskJudge, tree: str, enough: float = LIKELY) -> Procedure[float]:
     """The log odds, from new runs alone, that `tree` behaves as it did rather than as the end on the other side."""
     evidence, tasks = judge.evidence, judge.telling
     if not evidence.tally(tree, tasks)[1]:
@@ -38,11 +38,11 @@ def odds_unchanged(judge: TaskJudge, tree: str, enough: float = LIKELY) -> Plan[
     return odds
 
 
-def good_end_still_passes(judge: TaskJudge) -> Plan[bool]:
+def good_end_still_passes(judge: TaskJudge) -> Procedure[bool]:
     return (yield from odds_unchanged(judge, judge.old)) > 0
 
 
-def anything_still_passes(judge: TaskJudge) -> Plan[bool]:
+def anything_still_passes(judge: TaskJudge) -> Procedure[bool]:
     """For when no task was seen to fall, perhaps because an outage made the good end fail too."""
     evidence = judge.evidence
     if evidence.on(judge.old)[-1].outcome != "fail":
@@ -62,5 +62,5 @@ def _looks_good(judge: TaskJudge, tree: str) -> bool:
     return judge.weigh(tree).good
 
 
-def _smoothed(rate: Rate) -> float:
+def _smoothed(rate: Tally) -> float:
     return (rate[0] + 1) / (rate[1] + 2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.undoing import Undoing
 from culprit_mcp.search.view import View
@@ -10,7 +10,7 @@ from culprit_mcp.search.view import View
 _MAX_TRIALS = 4
 
 
-def find_later_writer(undoing: Undoing, at_fault: list[Part], along_with: list[Part]) -> Plan[list[Part]]:
+def find_later_writer(undoing: Undoing, at_fault: list[Part], along_with: list[Part]) -> Procedure[list[Part]]:
     """Later changes whose undoing helps in place of that of `at_fault`. So the code was sound again before them."""
     view = undoing.view
     for nodes in _comebacks(view, at_fault)[:_MAX_TRIALS]:

@@ -3,15 +3,15 @@
 import numpy as np
 import scipy  # Its stats are slow to import, and load on first use. A command's search never needs them.
 
-Rate = tuple[int, int]
+Tally = tuple[int, int]
 ALPHA = 0.05
 
 
-def share(rate: Rate) -> float:
+def share(rate: Tally) -> float:
     return rate[0] / rate[1] if rate[1] else 0.0
 
 
-def wilson(rate: Rate) -> tuple[float, float]:
+def wilson(rate: Tally) -> tuple[float, float]:
     """The 95% Wilson score interval."""
     if not rate[1]:
         return 0.0, 1.0
@@ -19,7 +19,7 @@ def wilson(rate: Rate) -> tuple[float, float]:
     return float(interval.low), float(interval.high)
 
 
-def fisher(higher: Rate, lower: Rate) -> float:
+def fisher(higher: Tally, lower: Tally) -> float:
     """The one-sided p-value of the first rate being above the second."""
     table = np.array([[passes, runs - passes] for passes, runs in (higher, lower)])
     # Rounded, so that a p-value of exactly 0.05 does not slip under the threshold.

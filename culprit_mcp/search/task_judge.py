@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from culprit_mcp.search import rates
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Plan, Run
+from culprit_mcp.search.evidence import VERDICT_TASK, Batch, Evidence, Job, Procedure, Run
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.judge import Ending, Judge, Policy
-from culprit_mcp.search.statistics import ALPHA, Rate, fisher, share, wilson
+from culprit_mcp.search.statistics import ALPHA, Tally, fisher, share, wilson
 
 TELLING = 8
 RETEST_RUNS = 6  # At least, at each end.
 _FAR = 0.6
-# A job with this task is a question for whoever started the search: is this state good?
-ASK = "?verdict"
 # The kind of a failure that only a model's opinion stands behind.
 JUDGED = "llm_judge"
 # The signature of a run whose result was cut off or cannot be read. It is neither a pass nor a failure.
@@ -26,7 +24,7 @@ _TRIES_FOR_A_RESULT = 3
 
 @dataclass(frozen=True)
 class Step:
-    rate: Rate
+    rate: Tally
     interval: tuple[float, float]
     midpoint: float
     good: bool
@@ -44,15 +42,15 @@ class Retest:
     """New runs, at both ends, of the tasks that fell far."""
 
     tasks: list[str]
-    good: Rate
-    bad: Rate
+    good: Tally
+    bad: Tally
 
     @property
     def p_value(self) -> float:
         return fisher(self.good, self.bad)
 
 
-def weigh(rate: Rate, midpoint: float) -> Step:
+def weigh(rate: Tally, midpoint: float) -> Step:
     low, high = interval = wilson(rate)
     return Step(rate, interval, midpoint, share(rate) >= midpoint, low < midpoint < high)
 
@@ -83,7 +81,7 @@ class TaskJudge(Judge):
         self.dropped: list[str] = []  # Those whose pass rate fell, furthest first.
         self.p_value: float | None = None  # Of the counts in `gate`.
         self.retest: Retest | None = None
-        self.gate: tuple[Rate, Rate] = ((0, 0), (0, 0))
+        self.gate: tuple[Tally, Tally] = ((0, 0), (0, 0))
         self.steps: dict[str, Step] = {}
         self.asks = False
 
@@ -101,7 +99,7 @@ class TaskJudge(Judge):
         doubtful = [task for task in self.tasks if share(self.evidence.tally(self.today, [task])) < 1]
         return [Job(end, task) for end in (self.today, self.old) for task in doubtful if self._has_no_result(end, task)]
 
-    def open(self) -> Plan[Ending | None]:
+    def open(self) -> Procedure[Ending | None]:
         ends = [self.today, self.old]
         yield from self.run_up_to(ends, self.tasks, 1)
         for _ in range(_TRIES_FOR_A_RESULT - 1):
@@ -132,7 +130,7 @@ class TaskJudge(Judge):
             self.rates = _rates_for(len(self.dropped), self.policy.confidence)
         return None
 
-    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Plan[None]:
+    def look(self, trees: list[str], matters: Callable[[str], bool] = lambda tree: True) -> Procedure[None]:
         for tree in trees:
             if self.asks:
                 yield from self._ask(tree)
@@ -141,18 +139,18 @@ class TaskJudge(Judge):
             else:
                 yield from self._step(tree)
 
-    def sample(self, tree: str) -> Plan[None]:
+    def sample(self, tree: str) -> Procedure[None]:
         yield self._batch([Job(tree, task) for task in self.telling])
         self._report(tree)
 
-    def run_up_to(self, trees: list[str], tasks: list[str], repetitions: int) -> Plan[None]:
+    def run_up_to(self, trees: list[str], tasks: list[str], repetitions: int) -> Procedure[None]:
         if jobs := self.evidence.missing(trees, tasks, repetitions):
             yield self._batch(jobs)
 
     def counts(self, tree: str) -> Floats:
         if self.asks:
             given = {self.old: "pass", self.today: "fail"}.get(tree)
-            answers = [given] if given else [run.outcome for run in self.evidence.of(tree, ASK)]
+            answers = [given] if given else [run.outcome for run in self.evidence.of(tree, VERDICT_TASK)]
             return np.array([[answers.count("pass"), answers.count("fail")]], dtype=float)
         tasks = self.dropped or self.tasks
         tallies = [(0, 0) if self._is_skipped(tree) else self.evidence.tally(tree, [task]) for task in tasks]
@@ -172,7 +170,7 @@ class TaskJudge(Judge):
         judge.old, judge.today, judge.tasks = old, today, self.dropped
         return judge
 
-    def _step(self, tree: str) -> Plan[None]:
+    def _step(self, tree: str) -> Procedure[None]:
         """The Wilson rule: resample up to twice while the interval holds the midpoint."""
         spare = self.dropped[TELLING : 2 * TELLING]
         for tasks in (self.telling, self.telling, spare or self.telling):
@@ -181,14 +179,15 @@ class TaskJudge(Judge):
                 break
         self._report(tree)
 
-    def _ask(self, tree: str) -> Plan[None]:
+    def _ask(self, tree: str) -> Procedure[None]:
         yield from self.run_up_to([tree], self.telling, 1)
-        yield Batch([Job(tree, ASK)])
+        yield Batch([Job(tree, VERDICT_TASK)])
         self.say(
-            tree, "answered " + {"pass": "good", "fail": "bad"}.get(self.evidence.of(tree, ASK)[-1].outcome, "skip")
+            tree,
+            "answered " + {"pass": "good", "fail": "bad"}.get(self.evidence.of(tree, VERDICT_TASK)[-1].outcome, "skip"),
         )
 
-    def _retest_of_fallen_tasks(self) -> Plan[Retest | None]:
+    def _retest_of_fallen_tasks(self) -> Procedure[Retest | None]:
         """A few tasks that fell far are lost in the totals. They were picked for falling, so only new runs count."""
         fallen = sorted((task for task in self.tasks if self._fall(task) >= _FAR), key=self._fall)[-TELLING:]
         if not fallen:

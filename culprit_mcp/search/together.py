@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import combinations
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.others import find_others
@@ -15,7 +15,7 @@ _MAX_PAIRED = 5
 _MAX_HUNKS = 64  # With more, whole changes are ruled out first.
 
 
-def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) -> Plan[None]:
+def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) -> Procedure[None]:
     """Undo all the suspects, and see which are needed. If that names a culprit, `found` gets it."""
     view = undoing.view
     if (yield from _several_faults(undoing, found, first_failing)):
@@ -34,7 +34,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
         if not later:
             return
 
-    def is_enough(parts: list[Part]) -> Plan[bool]:
+    def is_enough(parts: list[Part]) -> Procedure[bool]:
         return (yield from undoing.passes_without(parts + later, place))
 
     def hunks_of(changes: list[Part]) -> list[Part]:
@@ -59,7 +59,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     found.hunks_are_minimal = only_needed_hunks
 
 
-def _without_a_pair(needed: list[Part], is_enough: Callable[[list[Part]], Plan[bool]]) -> Plan[list[Part]]:
+def _without_a_pair(needed: list[Part], is_enough: Callable[[list[Part]], Procedure[bool]]) -> Procedure[list[Part]]:
     """Two changes of which one finished what the other began can only be spared together."""
     nodes = sorted({part.node for part in needed})
     for pair in combinations(nodes, 2) if 2 < len(nodes) <= _MAX_PAIRED else ():
@@ -68,7 +68,7 @@ def _without_a_pair(needed: list[Part], is_enough: Callable[[list[Part]], Plan[b
     return needed
 
 
-def _several_faults(undoing: Undoing, found: Findings, first_failing: int | None) -> Plan[bool]:
+def _several_faults(undoing: Undoing, found: Findings, first_failing: int | None) -> Procedure[bool]:
     """Undo at once all that could be undone by itself. That leaves the begun and finished work in place."""
     view = undoing.view
     pieces = [piece for piece in undoing.dispensable if piece.node in found.suspects]
@@ -94,7 +94,7 @@ def _blame(view: View, found: Findings, culprit: int, needed: list[Part], place:
         found.cure, found.undo = cure, "passes_with_others" if found.others else "passes_without_hunks"
 
 
-def _one_at_fault(undoing: Undoing, needed: list[Part], later: list[Part], place: int | None) -> Plan[int | None]:
+def _one_at_fault(undoing: Undoing, needed: list[Part], later: list[Part], place: int | None) -> Procedure[int | None]:
     """The first of the changes, since the check has not passed from there on, unless a later one holds the fault.
 
     That is so when it shows today's failure by itself, and the earlier ones only had to go with it: because its

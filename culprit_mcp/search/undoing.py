@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.minimise import minimise
 from culprit_mcp.search.space import Part
 from culprit_mcp.search.view import View
@@ -23,7 +23,7 @@ class Undoing:
         self.view, self.leader, self.also, self.today = view, leader, also, view.graph.today
         self.dispensable: dict[Part, None] = {}  # Undoing these broke nothing else, and did not help.
 
-    def passes_without(self, parts: list[Part], node: int | None = None) -> Plan[bool]:
+    def passes_without(self, parts: list[Part], node: int | None = None) -> Procedure[bool]:
         """Whether today's tree, or the one at `node`, passes with `parts` undone."""
         tree = self._tree(parts, node)
         passes = yield from self.view.settle(tree, 0.5, self.leader, patient=False)
@@ -34,7 +34,7 @@ class Undoing:
         tree = self._tree(parts, node)
         return bool(tree and self.view.judge.counts(tree)[:, 1].any())
 
-    def curing_pieces(self, suspects: list[int], node: int | None = None) -> Plan[list[Part]]:
+    def curing_pieces(self, suspects: list[int], node: int | None = None) -> Procedure[list[Part]]:
         """A smallest set of one suspect's changes whose undoing is enough. Empty if none is found.
 
         Each suspect's changes are undone together, as far as they do not conflict. A group that leaves the failure
@@ -66,7 +66,7 @@ class Undoing:
                     groups += _split(group)
         return []
 
-    def smallest(self, parts: list[Part], node: int | None = None) -> Plan[tuple[list[Part], bool]]:
+    def smallest(self, parts: list[Part], node: int | None = None) -> Procedure[tuple[list[Part], bool]]:
         """Of `parts`, which are enough, a set from which none can be spared; and whether that was shown."""
         return (yield from minimise(parts, lambda fewer: self.passes_without(fewer, node), MAX_HUNK_QUESTIONS))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from culprit_mcp.search.evidence import Plan
+from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.graph import Floats, Mask
 from culprit_mcp.search.judge import Judge
 from culprit_mcp.search.posterior import Posterior, StateSample, UndoSample
@@ -17,7 +17,7 @@ _MAX_SETTLING_LOOKS, _ENOUGH_RUNS = 100, 40
 
 
 @dataclass
-class Trail:
+class Logbook:
     """What a search has done, kept current so that it can be shown while running and after a stop."""
 
     steps: dict[int, str] = field(default_factory=dict)  # The nodes looked at, with their trees.
@@ -29,8 +29,10 @@ class Trail:
 class View:
     """The nodes after `floor`, with the parts in `held` undone wherever they are present."""
 
-    def __init__(self, space: Space, judge: Judge, trail: Trail, floor: int = 0, held: Collection[Part] = ()) -> None:
-        self.space, self.judge, self.trail, self.floor, self.held = space, judge, trail, floor, tuple(held)
+    def __init__(
+        self, space: Space, judge: Judge, logbook: Logbook, floor: int = 0, held: Collection[Part] = ()
+    ) -> None:
+        self.space, self.judge, self.logbook, self.floor, self.held = space, judge, logbook, floor, tuple(held)
         self.graph = graph = space.graph
         self.trees: dict[int, str | None] = {}
         self.undos: dict[tuple[int, ...], tuple[str | None, float]] = {}  # Nodes undone today: tree, false cure rate.
@@ -66,7 +68,7 @@ class View:
     def named(self, node: int, without: Collection[Part] = ()) -> str | None:
         parts = (*self.held, *without)
         if tree := self.space.tree(node, parts):
-            self.trail.names.setdefault(tree, (node, parts))
+            self.logbook.names.setdefault(tree, (node, parts))
         return tree
 
     def undo(self, nodes: tuple[int, ...], false_cure: float) -> str | None:
@@ -82,14 +84,14 @@ class View:
     def counts(self, node: int) -> Floats:
         return self.judge.counts(self.tree(node) or "")
 
-    def look(self, nodes: list[int], also: Collection[str] = ()) -> Plan[None]:
+    def look(self, nodes: list[int], also: Collection[str] = ()) -> Procedure[None]:
         trees = {node: tree for node in nodes if (tree := self.tree(node))}
         was_unseen = {tree for tree in trees.values() if not self.judge.has_seen(tree)}
         try:
             if wanted := [*(trees[node] for node in nodes if node in trees), *also]:
                 yield from self.judge.look(wanted, lambda tree: tree not in was_unseen or self._matters(tree, trees))
         finally:
-            self.trail.steps |= {node: tree for node, tree in trees.items() if self.judge.has_seen(tree)}
+            self.logbook.steps |= {node: tree for node, tree in trees.items() if self.judge.has_seen(tree)}
 
     def posterior(self, leaving_out: str | None = None) -> Posterior:
         return self._posterior(self.prior, leaving_out)
@@ -132,7 +134,7 @@ class View:
     def is_exhausted(self, tree: str) -> bool:
         return self.judge.has_seen(tree) and self.judge.chance_usable(tree) < EXHAUSTED
 
-    def settle(self, tree: str | None, prior: float, culprit: int, *, patient: bool = True) -> Plan[bool | None]:
+    def settle(self, tree: str | None, prior: float, culprit: int, *, patient: bool = True) -> Procedure[bool | None]:
         """Run `tree` until it is clear whether it is free of the failure. None when it cannot be told."""
         for _ in range(_MAX_SETTLING_LOOKS):
             if tree is None or self.is_exhausted(tree):

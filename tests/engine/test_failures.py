@@ -5,7 +5,7 @@ import pytest
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.operations.holding import fails_otherwise
 from culprit_mcp.running.process import Exit
-from culprit_mcp.running.worker import Outcome
+from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.command_judge import Target
 from tests.support.evals import FIXTURES, fixture
 
@@ -16,7 +16,7 @@ LONG = "test_totals_of_a_cart_with_a_name_so_long_that_the_summary_is_cut"
 
 
 def run(output, code=1, junit=()):
-    return interpret(Outcome(Exit(code, output, "", 0), junit=list(junit)), 1)
+    return interpret(Execution(Exit(code, output, "", 0), junit=list(junit)), 1)
 
 
 @pytest.mark.parametrize(

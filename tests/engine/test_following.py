@@ -2,8 +2,8 @@
 
 import pytest
 
-from culprit_mcp.histories.following import Follower
-from culprit_mcp.histories.objects import FILE, Entry, Objects
+from culprit_mcp.trees.following import Follower
+from culprit_mcp.trees.objects import FILE, Entry, Objects
 
 PRICE = """def price(items, rate):
     total = sum(item.cost for item in items)

@@ -6,7 +6,7 @@ import pytest
 
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.running.process import Exit
-from culprit_mcp.running.worker import Outcome
+from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
 from tests.support.evals import fixture
 
@@ -18,7 +18,7 @@ def output(name):
 
 
 def run(text, code, junit=()):
-    return interpret(Outcome(Exit(code, text, "", 0), junit=list(junit)), 1)
+    return interpret(Execution(Exit(code, text, "", 0), junit=list(junit)), 1)
 
 
 @pytest.mark.parametrize(

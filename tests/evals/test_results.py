@@ -6,14 +6,14 @@ from culprit_mcp.checks.scores import score_in
 from culprit_mcp.checks.task_result import read_task
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.stops import Outage
-from culprit_mcp.running.worker import Outcome
+from culprit_mcp.running.worker import Execution
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 1, in <module>\n'
 
 
 def outcome_of(stdout, code=0, stderr=""):
     try:
-        return read_task(Outcome(Exit(code, stderr + stdout, stdout, 0)), 1).outcome
+        return read_task(Execution(Exit(code, stderr + stdout, stdout, 0)), 1).outcome
     except Outage:
         return "outage"
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from culprit_mcp.histories.words import Match, Text, essential
+from culprit_mcp.trees.words import Match, Text, essential
 
 # A passage stands as the change left it, or is gone because the old words are back, or holds these other words.
 Fate = Literal["standing", "gone"] | tuple[bytes, ...]

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from culprit_mcp.histories.objects import FileChange, is_within, parse_raw
-from culprit_mcp.histories.raw_objects import NewObjects, read_objects, tree_items
+from culprit_mcp.trees.objects import FileChange, is_within, parse_raw
+from culprit_mcp.trees.raw_objects import NewObjects, read_objects, tree_items
 from shadow.git import Git, split
 from shadow.swapping import object_id
 

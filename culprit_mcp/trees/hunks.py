@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 
-from culprit_mcp.histories.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
 _HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 

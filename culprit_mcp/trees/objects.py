@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from culprit_mcp.histories.raw_objects import read_objects
+from culprit_mcp.trees.raw_objects import read_objects
 from shadow.git import PrivateGit, join, split
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"

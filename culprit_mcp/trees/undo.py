@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from culprit_mcp.histories.merging import Merged, Sides, merge_all
-from culprit_mcp.histories.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.merging import Merged, Sides, merge_all
+from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from culprit_mcp.histories.objects import FILE, Objects
-from culprit_mcp.histories.raw_objects import NewObjects, TreeItem
+from culprit_mcp.trees.objects import FILE, Objects
+from culprit_mcp.trees.raw_objects import NewObjects, TreeItem
 from shadow.errors import GitError
 from shadow.git import split
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import pairwise
 from posixpath import splitext
 
-from culprit_mcp.histories.objects import Entry, FileChange, Objects
-from culprit_mcp.histories.passages import Fate, Passage, Patch, passages_of
-from culprit_mcp.histories.undo import undo
-from culprit_mcp.histories.words import Match, Text, find_passage
+from culprit_mcp.trees.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.passages import Fate, Passage, Patch, passages_of
+from culprit_mcp.trees.undo import undo
+from culprit_mcp.trees.words import Match, Text, find_passage
 
 _LARGEST_FILE = 300_000  # Bytes.
 _MAX_FILES, _MAX_OTHER_FILES = 20, 15

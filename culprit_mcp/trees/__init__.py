@@ -1,0 +1,1 @@
+"""Git objects, and changes to them: hunks, merging and undoing."""

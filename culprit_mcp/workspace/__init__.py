@@ -1,0 +1,1 @@
+"""The project that an operation works on."""
