@@ -9,9 +9,9 @@ from statistics import fmean
 
 from benchmarks.simulation import World, search
 from benchmarks.table import table
-from culprit_mcp.operations.recheck import runs_against_luck
-from culprit_mcp.repair.gates import quality, tasks_recovered
-from culprit_mcp.repair.recovery import BAD, GOOD, NOW, CommandRecovery, Recovery
+from culprit_mcp.checks.command.repair_rule import CommandRecovery, runs_against_luck
+from culprit_mcp.checks.tasks.repair_rule import tasks_recovered
+from culprit_mcp.checks.verifying.recovery import BAD, GOOD, Recovery
 from culprit_mcp.results import SearchResult, State
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Job, Run
@@ -132,7 +132,7 @@ def verifies(world, answer, is_repaired, attempt=1):
         return world.run(world.tree(0 if side == GOOD or task in is_repaired else COMMITS), task)
 
     follow(recovery.run(), evidence, run)
-    gate = tasks_recovered(quality(recovery.total(NOW), recovery.total(GOOD)), recovery.standings)
+    gate = tasks_recovered(recovery)
     return gate.passed and not recovery.is_refused, len(evidence) - before
 
 

@@ -9,8 +9,10 @@ from shadow.redact import storable
 # File names need not be UTF-8, but JSON must be.
 Text = Annotated[str, AfterValidator(storable)]
 MAX_DIFF = 200_000  # Characters.
+MAX_LISTED = 200  # Suspects, or failing tests.
 UNCOMMITTED = "the uncommitted work"
 Status = Literal["found", "ambiguous", "inconclusive", "no_regression", "never_passed", "error"]
+Kind = Literal["command", "suite", "prompt"]
 
 
 class Change(BaseModel):
@@ -58,17 +60,31 @@ class Change(BaseModel):
 
 
 class HunkText(BaseModel):
+    """One passage of a change's diff."""
+
     path: Text
     diff: Text
     index: int  # Among the change's hunks, from 0. Pieces of hunks are numbered after the last hunk.
 
 
+def hunk_text(path: str, diff: str, index: int) -> HunkText:
+    return HunkText(path=path, diff=diff[:MAX_DIFF], index=index)
+
+
+def diff_text(diff: bytes) -> str:
+    return diff[:MAX_DIFF].decode(errors="replace")
+
+
 class ChangeWithDiff(Change):
+    """A change and its diff. Of a culprit, `hunks` are those that must be undone for the check to pass."""
+
     diff: Text = ""
     hunks: list[HunkText] = []
 
 
 class Rate(BaseModel):
+    """How often a check or a task passed, with the 95% interval of that share."""
+
     passed: int
     runs: int
     interval: tuple[float, float] | None = None
@@ -94,6 +110,8 @@ class State(BaseModel):
 
 
 class FlippedTask(BaseModel):
+    """A task that passed before the culprit and fails after it, with a sample of each output."""
+
     id: Text
     before: Rate
     after: Rate
@@ -135,7 +153,9 @@ class Gain(BaseModel):
     after: float
 
     def __str__(self) -> str:
-        return f"{self.metric} {'' if self.before is None else f'{self.before:.4g} → '}{self.after:.4g}"
+        if self.before is None:
+            return f"{self.metric} {self.after:.4g}"
+        return f"{self.metric} {self.before:.4g} → {self.after:.4g}"
 
 
 class Question(BaseModel):
@@ -147,10 +167,12 @@ class Question(BaseModel):
 
 
 class SearchResult(BaseModel):
+    """The answer of a search. `status` says which kind of answer it is, and `message` says it in a sentence."""
+
     status: Status
     search: str
     check: Text = ""
-    kind: Literal["command", "suite", "prompt"] = "command"
+    kind: Kind = "command"
     ran: Text | None = None  # The command that was really run, when it differs from `check`.
     confidence: float = 0  # The chance that the culprit, or else the leading suspect, is the one. With neither, 0.
     steps: int = 0
@@ -184,14 +206,23 @@ class SearchResult(BaseModel):
     resumable: bool = False
     notes: list[Text] = []
 
+    @property
+    def is_flaky(self) -> bool:
+        """Whether some state both passed and failed."""
+        return any(state.passed and state.failed for state in self.timeline)
+
 
 class ConflictText(BaseModel):
+    """A file that stands in a revert's way, and why."""
+
     path: Text
     reason: str
     text: Text = ""
 
 
 class RevertResult(BaseModel):
+    """What a revert did. Unless `status` is `reverted`, no file was changed."""
+
     status: Literal["reverted", "conflict", "nothing_to_revert"]
     reverted: Change
     dry_run: bool = False
@@ -207,6 +238,8 @@ class RevertResult(BaseModel):
 
 
 class Gate(BaseModel):
+    """One of the three tests that a repair must pass."""
+
     name: Literal["quality", "gain_kept", "no_new_failures"]
     passed: bool
     detail: Text
@@ -214,6 +247,8 @@ class Gate(BaseModel):
 
 
 class Verification(BaseModel):
+    """The verdict on a repair."""
+
     status: Literal["verified_fix", "verified_revert", "unverified"]
     search: str
     attempt: int = 0
@@ -236,9 +271,51 @@ class Verification(BaseModel):
 
 
 class Progress(BaseModel):
+    """How far a running operation has come."""
+
     message: Text
     steps_left: int
     range: str
     elapsed: float
     runs: int
     step: Text | None = None  # What the latest step showed, when this update reports one.
+
+
+class Recorded(BaseModel):
+    """What a snapshot that was taken by hand found."""
+
+    status: str
+    edit: int | None
+    snapshot: int
+    files: list[Text]
+    left_out: dict[Text, str]
+    message: Text
+
+
+class Log(BaseModel):
+    """The recorded edits, oldest first, and the files that are not recorded, each with the reason."""
+
+    edits: list[Change]
+    left_out: dict[Text, str]
+    notes: list[Text]
+
+
+class Collected(BaseModel):
+    """What `gc` dropped."""
+
+    dropped_sessions: list[Text]
+    bytes_before: int
+    bytes_after: int
+    message: str
+
+
+class Forgotten(BaseModel):
+    """What `forget` removed from the store."""
+
+    status: str = "forgotten"
+    path: Text
+    files: list[Text] = []  # That the snapshots held, with their earlier names.
+    versions: int = 0
+    dropped_searches: list[str] = []
+    copies: list[Text] = []  # Other files with the same content, which stay recorded.
+    message: Text = ""

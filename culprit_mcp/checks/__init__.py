@@ -1,1 +1,1 @@
-"""What is asked of a state: a command, a suite of tasks or a prompt's eval set, and how failures are told apart."""
+"""What is asked of a state. Each kind of check is a package here, behind `Check`, and is listed in `request.KINDS`."""

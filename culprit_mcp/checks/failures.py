@@ -1,20 +1,21 @@
 """Turns how a command ended into a run that the search can compare with others."""
 
 import re
+from dataclasses import replace
 
 from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.checks.runners import TestReport, read_tests
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import SET_UP_FAILED, Run
-from culprit_mcp.text import clipped, one_line, printable
+from culprit_mcp.text import kept_output, one_line, printable
 from shadow.redact import redact
 
 CANNOT_BE_TESTED = 125
-_KEPT_OUTPUT, _MAX_TESTS = 6000, 2000
+CANNOT_BE_STARTED = (126, 127)  # The shell's codes for a program that is not executable, or not there.
+_MAX_TESTS = 2000
 _NOT_THERE = re.compile(
     r"python[\d.]*: (?:No module named|can't open file)|Missing script:|No rule to make target|Failed to spawn"
 )
-_PROGRESS_DOTS = re.compile(r"(?m)^(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]\n")
 _FAILED_RECIPE = re.compile(r"(?m)^g?make(?:\[\d+\])?: \*\*\* \[.*\] Error (\d{1,3})$")
 _COMPLAINT = re.compile(r"(?i)error|fail|fatal|panic|assert|expected|exception|not found|wrong|denied")
 # What the program around the failing one adds, which is the same for every failure.
@@ -23,43 +24,40 @@ _WRAPPING = re.compile(
 )
 
 
-def interpret(outcome: Execution, timeout: float) -> Run:
-    done = outcome.exit
-    output = printable(done.output)
-    if not outcome.set_up:
-        return Run("skip", SET_UP_FAILED, unrunnable=True, output=kept(output), seconds=done.seconds)
-    if done.code == CANNOT_BE_TESTED:
-        return Run("skip", "skipped", output=kept(output), seconds=done.seconds)
-    if done.code is None:
-        note = f"{kept(output)}\n[stopped after {timeout:g} s]"
-        return Run("fail", "timeout", "timeout", output=note.lstrip(), read=outcome.read, seconds=done.seconds)
-    tests = read_tests(output, outcome.junit)
-    mistake = _mistake(tests, done.code, output)
-    if done.code == 0:
-        return Run("pass", output=kept(output) if mistake else "", seconds=done.seconds, mistake=mistake)
+def interpret(execution: Execution, timeout: float) -> Run:
+    ended = execution.exit
+    output = printable(ended.output)
+    if not execution.set_up:
+        return Run("skip", SET_UP_FAILED, unrunnable=True, output=kept_output(output), seconds=ended.seconds)
+    if ended.code == CANNOT_BE_TESTED:
+        return Run("skip", "skipped", output=kept_output(output), seconds=ended.seconds)
+    if ended.code is None:
+        said = f"{kept_output(output)}\n[stopped after {timeout:g} s]".lstrip()
+        return Run("fail", "timeout", "timeout", output=said, read=execution.read, seconds=ended.seconds)
+    tests = read_tests(output, execution.junit)
+    mistake = _mistake(tests, ended.code, output)
+    if ended.code == 0:
+        return Run("pass", output=kept_output(output) if mistake else "", seconds=ended.seconds, mistake=mistake)
+    return replace(_failure(tests, ended.code, output), read=execution.read, seconds=ended.seconds, mistake=mistake)
+
+
+def _failure(tests: TestReport, code: int, output: str) -> Run:
     failed = {redact(test): redact(kind) for test, kind in sorted(tests.failed.items())[:_MAX_TESTS]}
     if failed:
-        signature, kind = repr(failed), " ".join(sorted({kind.partition(":")[0] for kind in failed.values()}))
+        signature = repr(failed)
+        kind = " ".join(sorted({kind.partition(":")[0] for kind in failed.values()}))
     else:
         signature, kind = _error(output)
+    misses_its_program = not failed and bool(_NOT_THERE.search(output[-2000:]))
     return Run(
         "fail",
-        redact(f"exit {done.code}: {signature}"),
-        kind or f"exit {done.code}",
-        failed,
-        tests.finished,
-        unrunnable=done.code in (126, 127) or bool(not failed and _NOT_THERE.search(output[-2000:])),
-        output=kept(output) or f"[no output; exit code {done.code}]",
-        read=outcome.read,
-        seconds=done.seconds,
-        mistake=mistake,
+        signature=redact(f"exit {code}: {signature}"),
+        kind=kind or f"exit {code}",
+        failed_tests=failed,
+        finished=tests.finished,
+        unrunnable=code in CANNOT_BE_STARTED or misses_its_program,
+        output=kept_output(output) or f"[no output; exit code {code}]",
     )
-
-
-def kept(output: str) -> str:
-    """What the ledger keeps of a run's output. The end matters most."""
-    output = _PROGRESS_DOTS.sub("", output)
-    return clipped(redact(clipped(output, 4 * _KEPT_OUTPUT, 0.25)), _KEPT_OUTPUT, 0.25)
 
 
 def _mistake(tests: TestReport, code: int, output: str) -> str:
@@ -73,11 +71,18 @@ def _mistake(tests: TestReport, code: int, output: str) -> str:
 
 
 def _error(output: str) -> tuple[str, str]:
+    """A signature and a kind for a failure that names no test."""
     lines = [line[:400] for line in output.split("\n")[-400:] if line.strip() and not _WRAPPING.match(line)]
-    if errors := [(index, error) for index, line in enumerate(lines) if (error := ERROR_LINE.match(line))]:
-        index, error = errors[-1]
-        # A bare `assert` has no message, so its source line tells it from the next one.
-        source = [line for line in lines[max(index - 2, 0) : index] if line.startswith("    ") and line.strip(" ^~")]
-        return f"{error['name']}: {normalised(error['message'] or ''.join(source[-1:]))}", error["name"]
-    telling = [line for line in lines if _COMPLAINT.search(line)][-3:] or lines[-1:]
+    for index in reversed(range(len(lines))):
+        if error := ERROR_LINE.match(lines[index]):
+            message = error["message"] or _source_line(lines[:index])
+            return f"{error['name']}: {normalised(message)}", error["name"]
+    complaints = [line for line in lines if _COMPLAINT.search(line)]
+    telling = complaints[-3:] or lines[-1:]
     return " | ".join(map(normalised, telling)), ""
+
+
+def _source_line(before: list[str]) -> str:
+    """A bare `assert` has no message, so the line that the traceback quotes tells it from the next one."""
+    quoted = [line for line in before[-2:] if line.startswith("    ") and line.strip(" ^~")]
+    return quoted[-1] if quoted else ""

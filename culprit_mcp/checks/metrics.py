@@ -5,6 +5,7 @@ import math
 import re
 from statistics import fmean
 
+from culprit_mcp.request import Request
 from culprit_mcp.results import Gain
 from culprit_mcp.search.evidence import Evidence
 
@@ -41,14 +42,23 @@ def means(evidence: Evidence, tree: str, tasks: list[str]) -> dict[str, float]:
 
 
 def intended_gain(
-    purpose: str, before: dict[str, float], after: dict[str, float], asked: str | None, tolerance: float
+    purpose: str | None, before: dict[str, float], after: dict[str, float], request: Request
 ) -> Gain | None:
     """The metric that was asked for, or that the change's own words name, or that it clearly improved."""
-    named = [name for name in after if METRICS[name].search(purpose)]
+    candidates: list[str]
+    if request.metric:
+        candidates = [request.metric]
+    else:
+        named = [name for name in after if purpose and METRICS[name].search(purpose)]
+        improved = [name for name in after if _has_clearly_improved(name, before, after, request.tolerance)]
+        candidates = [*(name for name in named if name in improved), *named, *improved]
+    for name in candidates:
+        if name in after:
+            return Gain(metric=name, before=before.get(name), after=after[name])
+    return None
+
+
+def _has_clearly_improved(name: str, before: dict[str, float], after: dict[str, float], tolerance: float) -> bool:
     # Latency is too noisy to be taken for the aim of a change that does not say so, unless it halved.
-    factors = {name: 0.5 if name == "latency_ms" else 1 - tolerance for name in after}
-    improved = [name for name in after if after[name] < before.get(name, 0) * factors[name]]
-    ranked = [asked] if asked else sorted(named, key=lambda name: name not in improved) + improved
-    return next(
-        (Gain(metric=name, before=before.get(name), after=after[name]) for name in ranked if name in after), None
-    )
+    factor = 0.5 if name == "latency_ms" else 1 - tolerance
+    return name in before and after[name] < before[name] * factor

@@ -28,7 +28,11 @@ def kind_of(line: str) -> str:
     """How a named test failed. The values in a failed assertion drift with later edits, so they are left out."""
     line = line.strip()[:400]
     error = ERROR_LINE.match(line)
-    name, message = (error["name"], error["message"] or "") if error else line.partition(":")[::2]
+    if error:
+        named = error.groupdict(default="")
+        name, message = named["name"], named["message"]
+    else:
+        name, _, message = line.partition(":")
     if _ASSERTION.search(name) or _ASSERTION.match(message):
         return "assertion"
     return f"{name}: {normalised(message)}" if error or name.isidentifier() else ""

@@ -38,28 +38,34 @@ def serve() -> None:
     serve()
 
 
-for _command in (
-    *(search.demo, hosts.install, hosts.uninstall, hosts.doctor, serve),
-    *(timeline.record, hosts.watch, timeline.log, timeline.show),
-    *(
-        search.bisect,
-        search.resume,
-        repair.revert,
-        repair.fix_it,
-        repair.verify_fix,
-        repair.fix,
-        repair.report,
-        timeline.forget,
-        timeline.gc,
-    ),
-):
+_COMMANDS = (
+    search.demo,
+    hosts.install,
+    hosts.uninstall,
+    hosts.doctor,
+    serve,
+    timeline.record,
+    hosts.watch,
+    timeline.log,
+    timeline.show,
+    search.bisect,
+    search.resume,
+    repair.revert,
+    repair.fix_it,
+    repair.verify_fix,
+    repair.fix,
+    repair.report,
+    timeline.forget,
+    timeline.gc,
+)
+for _command in _COMMANDS:
     app.command()(_command)
 
 
 def main() -> None:
     output = protect_streams()
     try:
-        code = app(standalone_mode=False)
+        code = app(prog_name="culprit-mcp", standalone_mode=False)
     except UserError as error:
         _refuse(str(error))
     except typer.TyperException as error:

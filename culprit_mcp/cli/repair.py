@@ -3,26 +3,16 @@
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from culprit_mcp.cli.terminal import Json, SearchId, Workers, controlled, emit, show, workspace_here
+from culprit_mcp.cli.flags import options_from, with_flags
+from culprit_mcp.cli.terminal import Json, SearchId, controlled, emit, show, workspace_here
 from culprit_mcp.cli.timeline import Edit
-
-if TYPE_CHECKING:
-    from culprit_mcp.results import Verification
-
-Attempts = Annotated[
-    int | None, typer.Option(help="Failed attempts before a revert is verified instead. By default 2.")
-]
-Tolerance = Annotated[
-    str | None, typer.Option(metavar="SHARE", help="How much of the gain may be lost. By default 0.10.")
-]
-Metric = Annotated[
-    Literal["latency_ms", "tokens", "cost"] | None,
-    typer.Option(help="The gain to keep. By default, told from the change."),
-]
+from culprit_mcp.reports.card import revert_card, verification_card
+from culprit_mcp.request import REPAIR_OPTIONS, VERIFY_OPTIONS
+from culprit_mcp.results import Verification
 
 
 def revert(
@@ -35,13 +25,12 @@ def revert(
 ) -> None:
     """Undo one edit or commit, and keep all that came after it."""
     from culprit_mcp.operations.revert import revert
-    from culprit_mcp.reports.card import revert_card
 
     with workspace_here() as workspace, controlled("none") as control:
         result = revert(workspace, edit, control, dry_run=dry_run, hunks_only=hunks)
     way_back = f"\nTo take this back: culprit-mcp revert {result.edit}" if result.edit else ""
     emit(result, revert_card(result) + way_back, as_json)
-    raise typer.Exit(result.status != "reverted")
+    raise typer.Exit(0 if result.status == "reverted" else 1)
 
 
 def fix_it(search: SearchId = None, as_json: Json = False) -> None:
@@ -56,47 +45,30 @@ def fix_it(search: SearchId = None, as_json: Json = False) -> None:
         show(brief)
 
 
-def verify_fix(
-    search: SearchId = None,
-    attempts: Attempts = None,
-    tolerance: Tolerance = None,
-    metric: Metric = None,
-    k: Annotated[int | None, typer.Option("--k", help="Repetitions of each task. By default, the search's.")] = None,
-    workers: Workers = None,
-    as_json: Json = False,
-) -> None:
+@with_flags(VERIFY_OPTIONS, k="Repetitions of each task. By default, the search's.")
+def verify_fix(search: SearchId = None, *, as_json: Json = False, **flags: Any) -> None:
     """Judge today's files as a repair of the culprit."""
     from culprit_mcp.operations.verify import verify_fix
 
-    options = {"attempts": attempts, "tolerance": tolerance, "metric": metric, "k": k, "workers": workers}
     with workspace_here() as workspace, controlled() as control:
-        verdict = verify_fix(workspace, search, options, control)
+        verdict = verify_fix(workspace, search, options_from(flags), control)
     _finish(verdict, as_json)
 
 
+@with_flags([*REPAIR_OPTIONS, "budget_usd", "workers"], budget_usd="On top of the search. By default 2.00.")
 def fix(
     search: SearchId = None,
     agent: Annotated[str | None, typer.Option(metavar="COMMAND", help="Gets the brief on standard input.")] = None,
-    attempts: Attempts = None,
-    tolerance: Tolerance = None,
-    metric: Metric = None,
-    budget_usd: Annotated[float | None, typer.Option(help="On top of the search. By default 2.00.")] = None,
-    workers: Workers = None,
+    *,
     replay: Annotated[bool, typer.Option("--replay", help="Use only what the ledger holds.")] = False,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Let an agent repair the culprit in a scratch worktree. The outcome is a verified patch."""
     from culprit_mcp.operations.fix import fix
 
-    options = {
-        "attempts": attempts,
-        "tolerance": tolerance,
-        "metric": metric,
-        "budget_usd": budget_usd,
-        "workers": workers,
-    }
     with workspace_here() as workspace, controlled() as control:
-        verdict = fix(workspace, search, agent, options, control, replay=replay)
+        verdict = fix(workspace, search, agent, options_from(flags), control, replay=replay)
     _finish(verdict, as_json)
 
 
@@ -111,27 +83,24 @@ def report(
     """Write the evidence up, for a person or a pull request."""
     from culprit_mcp.operations.searches import report
 
-    form = form or ("html" if out and out.suffix.lower() in (".html", ".htm") else "markdown")
+    if not form:
+        form = "html" if out and out.suffix.lower() in (".html", ".htm") else "markdown"
     with workspace_here() as workspace:
         text = report(workspace, search, form)
         if out:
             out.parent.mkdir(parents=True, exist_ok=True)
             out.write_text(text, encoding="utf-8")
     if as_json:
-        print(json.dumps({"format": form, "out": out and str(out), "report": text}))
+        print(json.dumps({"format": form, "out": str(out) if out else None, "report": text}))
     elif out:
         show(f"Wrote {out}.")
     else:
         print(text, end="")
 
 
-def _finish(verdict: "Verification", as_json: bool) -> None:
-    from culprit_mcp.reports.card import verification_card
-
-    apply = (
-        f"\n\nTo apply it, in the project's root: git apply {shlex.quote(verdict.patch_file)}"
-        if verdict.patch_file
-        else ""
-    )
-    emit(verdict, verification_card(verdict) + apply, as_json)
-    raise typer.Exit(verdict.status == "unverified")
+def _finish(verdict: Verification, as_json: bool) -> None:
+    card = verification_card(verdict)
+    if verdict.patch_file:
+        card += f"\n\nTo apply it, in the project's root: git apply {shlex.quote(verdict.patch_file)}"
+    emit(verdict, card, as_json)
+    raise typer.Exit(1 if verdict.status == "unverified" else 0)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from culprit_mcp.cli.terminal import Json, emit, workspace_here
+from culprit_mcp.reports.card import change_card, log_lines
 from culprit_mcp.text import listed, one_line
 
 Session = Annotated[str | None, typer.Option(help="A session's id.")]
@@ -30,7 +31,6 @@ def record(
 def log(session: Session = None, as_json: Json = False) -> None:
     """List the recorded edits, oldest first."""
     from culprit_mcp.operations import timeline
-    from culprit_mcp.reports.card import log_lines
 
     with workspace_here() as workspace:
         result = timeline.log(workspace, session)
@@ -41,7 +41,6 @@ def log(session: Session = None, as_json: Json = False) -> None:
 def show(edit: Edit, as_json: Json = False) -> None:
     """Show one edit with its diff."""
     from culprit_mcp.operations import timeline
-    from culprit_mcp.reports.card import change_card
 
     with workspace_here() as workspace:
         change = timeline.show(workspace, edit)

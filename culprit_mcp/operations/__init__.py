@@ -1,1 +1,1 @@
-"""One function for each thing that a user can ask. The command line and the server only call these."""
+"""One function for each thing that a user can ask. The command line, the server and the Python API call these."""

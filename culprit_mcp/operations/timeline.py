@@ -1,18 +1,16 @@
 """Recording by hand, reading the timeline, and freeing its space."""
 
-from pydantic import BaseModel
-
 from culprit_mcp.histories.edits import describe_edit, find_session
 from culprit_mcp.histories.history import tree_after, tree_before
-from culprit_mcp.operations.references import open_change
-from culprit_mcp.operations.workspace import Workspace
-from culprit_mcp.results import MAX_DIFF, Change, ChangeWithDiff, HunkText, Text
-from culprit_mcp.text import counted, one_line
+from culprit_mcp.results import ChangeWithDiff, Collected, Log, Recorded, diff_text, hunk_text
+from culprit_mcp.text import counted
 from culprit_mcp.trees.hunks import hunks_of
+from culprit_mcp.workspace.gaps import latest_gap
+from culprit_mcp.workspace.references import open_change
 from culprit_mcp.workspace.scratch import sweep
+from culprit_mcp.workspace.workspace import Workspace
 from shadow import upkeep
 from shadow.errors import UserError
-from shadow.gaps import read_gaps
 from shadow.recorder import Recorder
 from shadow.recovery import mend, with_recovery
 from shadow.redact import storable
@@ -20,67 +18,40 @@ from shadow.settings import recorder_settings
 from shadow.timeline import AGENT, OUTSIDE
 
 
-class Recorded(BaseModel):
-    status: str
-    edit: int | None
-    snapshot: int
-    files: list[Text]
-    left_out: dict[Text, str]
-    message: Text
-
-
-class Log(BaseModel):
-    edits: list[Change]
-    left_out: dict[Text, str]
-    notes: list[Text]
-
-
-class Collected(BaseModel):
-    dropped_sessions: list[Text]
-    bytes_before: int
-    bytes_after: int
-    message: str
-
-
 def record(
     workspace: Workspace, session: str | None, prompt: str | None, tool: str | None, model: str | None
 ) -> Recorded:
     """With a prompt, a tool or a model, the change is an agent's. Without any, it is an outside edit."""
-    recorder_settings(workspace.root)
+    recorder_settings(workspace.root)  # The recorder itself would pass over a mistake in them.
     store = workspace.store
     recorder = Recorder(store)
-    named = [text and storable(text) for text in (session, tool, model)]
-    added = recorder.record_by_hand(*named, prompt=prompt, by=AGENT if prompt or tool or model else OUTSIDE)
+    names = [storable(text) if text else text for text in (session, tool, model)]
+    has_changed = recorder.record_by_hand(*names, prompt=prompt, by=AGENT if prompt or tool or model else OUTSIDE)
     upkeep.tend(store, recorder.settings)
     latest = store.timeline.latest()
     assert latest
-    status = "unchanged" if not added else "recorded" if latest.before else "baseline"
-    messages = {
-        "unchanged": "Nothing has changed since the last snapshot.",
-        "recorded": f"Recorded edit {latest.number} ({counted(len(latest.files), 'file')}).",
-        "baseline": "Recorded the baseline.",
-    }
-    edit, files = (latest.number, latest.files) if status == "recorded" else (None, [])
+    edit, files = None, []
+    if not has_changed:
+        status, message = "unchanged", "Nothing has changed since the last snapshot."
+    elif not latest.before:
+        status, message = "baseline", "Recorded the baseline."
+    else:
+        edit, files = latest.number, latest.files
+        status, message = "recorded", f"Recorded edit {edit} ({counted(len(files), 'file')})."
     return Recorded(
-        status=status,
-        edit=edit,
-        snapshot=latest.number,
-        files=files,
-        left_out=store.left_out(),
-        message=messages[status],
+        status=status, edit=edit, snapshot=latest.number, files=files, left_out=store.left_out(), message=message
     )
 
 
 def log(workspace: Workspace, session: str | None) -> Log:
     store = workspace.store
-    with_recovery(store, lambda: store.timeline.latest())
-    timeline, latest = store.timeline, store.timeline.latest()
-    edits = timeline.edits(session=find_session(timeline, session).id if session else None)
-    gaps = read_gaps(store.folder, edits[0].time - 60 if edits else 0)
+    latest = with_recovery(store, lambda: store.timeline.latest())
+    edits = store.timeline.edits(session=find_session(store.timeline, session).id if session else None)
+    gap = latest_gap(store.folder, since=edits[0].time if edits else 0)
     return Log(
-        edits=[describe_edit(edit, latest.number if latest else 0) for edit in edits],
+        edits=[describe_edit(edit, latest.number) for edit in edits] if latest else [],
         left_out=store.left_out(),
-        notes=[f"There is a gap in the recording: {one_line(gap.reason)}" for gap in gaps[-1:]],
+        notes=[f"There is a gap in the recording: {gap}"] if gap else [],
     )
 
 
@@ -88,15 +59,16 @@ def show(workspace: Workspace, reference: str | int) -> ChangeWithDiff:
     with open_change(workspace, reference) as (change, node, objects):
         before, after = tree_before(objects, node), tree_after(node)
         hunks = hunks_of(objects, before, after)
-        diff = objects.diff(before, after)[:MAX_DIFF].decode(errors="replace")
-    texts = [HunkText(path=hunk.file.path, diff=hunk.text[:MAX_DIFF], index=index) for index, hunk in enumerate(hunks)]
+        diff = diff_text(objects.diff(before, after))
+    texts = [hunk_text(hunk.file.path, hunk.text, index) for index, hunk in enumerate(hunks)]
     files = change.files or list(dict.fromkeys(hunk.file.path for hunk in hunks))
     return ChangeWithDiff(**change.model_dump() | {"files": files}, diff=diff, hunks=texts)
 
 
 def gc(workspace: Workspace, keep: int | None) -> Collected:
     store = workspace.store
-    keep = recorder_settings(workspace.root).keep_sessions if keep is None else keep
+    if keep is None:
+        keep = recorder_settings(workspace.root).keep_sessions
     before = upkeep.store_size(store)
     sweep(store.folder)
     try:
@@ -106,7 +78,7 @@ def gc(workspace: Workspace, keep: int | None) -> Collected:
     if store.git.is_created():
         with store.locked():
             mend(store)
-    workspace.ledger.keep_latest()
+    workspace.ledger.drop_old_searches()
     after = upkeep.store_size(store)
     message = (
         f"Dropped {counted(len(dropped), 'session')}; "

@@ -1,1 +1,1 @@
-"""Undoing a change on disk, and judging a repair."""
+"""What can be done about a culprit: revert it, judge a repair of it, or have an agent make one."""

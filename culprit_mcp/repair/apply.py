@@ -19,15 +19,23 @@ from shadow.timeline import Snapshot
 
 
 class Transaction:
-    """One undo on its way to the disk. Its user holds the store's lock, and has found no obstacles."""
+    """One undo on its way to the disk. The caller must hold the store's lock, and have found no obstacles."""
 
     def __init__(
         self, store: Store, objects: Objects, today: Snapshot, undone: Undone, recorded: dict[str, Entry]
     ) -> None:
-        self._store, self._objects, self._today, self._recorded = store, objects, today, recorded
-        self._root, self._format, self._overlay = store.project.root, store.project.object_format, undone.overlay
+        """`recorded` are the files that it replaces or deletes, as `today` has them."""
+        self._store = store
+        self._objects = objects
+        self._today = today
+        self._recorded = recorded
+        self._root = store.project.root
+        self._format = store.project.object_format
+        self._overlay = undone.overlay
+        # Deletions come first, since they may make room for a new file or folder.
         self._paths = sorted(self._overlay, key=lambda path: (self._overlay[path] is not None, path))
-        self._spelling, self._respelled = Spelling(self._root), respelled_files(self._root, self._overlay)
+        self._spelling = Spelling(self._root)
+        self._respelled = respelled_files(self._root, self._overlay)
         self._renamed_from = undone.renamed_from | self._respelled
         self._stage_name = f".culprit-revert-{secrets.token_hex(4)}"
         self._is_folder = cache(self._is_real_folder)
@@ -40,10 +48,10 @@ class Transaction:
         try:
             blocked = self._stage(journal)
         finally:
-            outcome = journal.settle()
-            if not outcome.is_whole:
+            settlement = journal.settle()
+            if not settlement.is_whole:
                 discard_journal(self._store)
-        return outcome._replace(blocked=blocked or outcome.blocked)
+        return settlement._replace(blocked=blocked or settlement.blocked)
 
     def _plan(self, by: str) -> Plan:
         forgotten = set(forgotten_paths(self._store.folder))
@@ -71,7 +79,9 @@ class Transaction:
 
     def _stage(self, journal: Journal) -> tuple[str, str | OSError] | None:
         """Write all that needs disk space. Returns the path that stopped it, and why."""
-        plan, steps, drafts = journal.plan, [], []
+        plan = journal.plan
+        steps = []
+        drafts = []
         contents = self._objects.read_many(entry.oid for entry in self._overlay.values() if entry)
         journal.write(plan, STAGING)
         for stage in plan.stages:
@@ -79,17 +89,20 @@ class Transaction:
             with open(f"{self._root}/{stage}/.gitignore", "w") as rules:
                 rules.write("*\n")
         for index, path in enumerate(self._paths):
-            folder, entry, source = self._nearest_folder(path), self._overlay[path], self._source_of(path)
-            stage, old, new = self._stage_for(folder), None, None
+            folder = self._nearest_folder(path)
+            stage = self._stage_for(folder)
+            source = self._source_of(path)
+            old = new = None
             try:
                 if source:
                     old = version_of(f"{self._root}/{path}", self._format)
                     if entry_of(old) != self._recorded[source]:
                         return path, CHANGED_MEANWHILE
-                if entry:
+                if entry := self._overlay[path]:
+                    draft = journal.slot(stage, index, "new")
+                    drafts.append(draft)
                     model = self._renamed_from.get(path, source)
-                    drafts.append(draft := journal.slot(stage, index, "new"))
-                    like = model and f"{self._root}/{model}"
+                    like = f"{self._root}/{model}" if model else None
                     write_draft(draft, entry.mode, contents[entry.oid], like, f"{self._root}/{folder}")
                     new = version_of(draft, self._format)
             except OwnerNotKept:
@@ -122,7 +135,7 @@ class Transaction:
         return next(filter(self._is_folder, reversed(folders_of(path))), "")
 
     def _find_stage(self, folder: str) -> str:
-        """The store, from which the user sees nothing of it, or else the top of that folder's mount."""
+        """Where drafts for `folder` wait, since a rename cannot leave its mount. "" is the store, out of sight."""
         full = f"{self._root}/{folder}"
         if share_a_mount(self._store.folder, full):
             return ""
@@ -132,7 +145,8 @@ class Transaction:
     def _folders_to_make(self) -> dict[str, Folder]:
         made: dict[str, Folder] = {}
         for path in filter(self._overlay.get, self._paths):
-            folders, former = folders_of(path), folders_of(self._renamed_from.get(path, ""))
+            folders = folders_of(path)
+            former = folders_of(self._renamed_from.get(path, ""))
             for height, folder in enumerate(reversed(folders), 1):
                 if folder in made or self._is_folder(folder):
                     break

@@ -22,20 +22,25 @@ _PROSE = re.compile(r"\s*(?://(?!.*assert)|$)")
 
 @dataclass(frozen=True)
 class Candidate:
+    """A repair, ready to be run."""
+
     tree: str  # To be run.
     files: list[str]  # Changed since the search.
     tests: list[str]  # Of those, the ones that were put back.
     outside: list[str]  # And the others that are not among the responsible files.
-    restored: dict[str, Entry | None]
+    restored: dict[str, Entry | None]  # The test files as they were.
 
 
 def examine(space: GitSpace, repaired: str, parts: Collection[Part], disregarded: Collection[str] = ()) -> Candidate:
-    """`parts` are the responsible hunks."""
+    """`parts` are the responsible hunks. A new file among `disregarded` was there before, and is no part of it."""
     responsible = responsible_files(space, parts)
 
     def is_test(path: str) -> bool:
-        guarded = space.is_test(path) or path in space.shape.named or _RUNNER_SETTINGS.fullmatch(basename(path))
-        return is_within(path, set(space.shape.pinned_roots)) or bool(guarded and path not in responsible)
+        if is_within(path, set(space.shape.pinned_roots)):
+            return True
+        if path in responsible:
+            return False
+        return space.is_test(path) or path in space.shape.named or bool(_RUNNER_SETTINGS.fullmatch(basename(path)))
 
     changes = space.objects.changes(space.today, repaired, renames=False)
     changes = [file for file in changes if file.old or file.path not in disregarded]
@@ -68,7 +73,6 @@ def _without_changes_to_inline_tests(space: GitSpace, repaired: str, paths: set[
 def weakened_tests(space: GitSpace, repaired: str, culprit: int, responsible: Collection[str]) -> list[str]:
     """When the culprit edited a test, the repair may too, but it must assert as much as the test did before."""
     tests = [path for path in responsible if space.is_test(path) or path in space.shape.named]
-
     before = tree_before(space.objects, space.nodes[culprit])
 
     def assertions(tree: str, path: str) -> int:

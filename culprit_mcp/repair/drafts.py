@@ -13,7 +13,7 @@ class OwnerNotKept(Exception):
 
 
 def write_draft(draft: str, mode: str, content: bytes, model: str | None, folder: str) -> None:
-    """It is like `model`, the file that it succeeds. Without one, it is like a new file in `folder`."""
+    """It gets the owner and permissions of `model`, the file that it replaces, or else of a new file in `folder`."""
     if mode == LINK:
         os.symlink(os.fsdecode(content), draft)
     else:

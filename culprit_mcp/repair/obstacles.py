@@ -1,4 +1,4 @@
-"""What on the disk stands in a revert's way, that the snapshot does not show."""
+"""Finds what stands in a revert's way on the disk, though the snapshot does not show it."""
 
 import os
 import stat
@@ -13,7 +13,8 @@ from shadow.swapping import Version, version_of
 
 def obstacles(project: Project, overlay: Overlay, recorded: dict[str, Entry]) -> list[Conflict]:
     """Files that are ignored or left out, and changes made since the snapshot was taken."""
-    root, spelling = project.root, Spelling(project.root)
+    root = project.root
+    spelling = Spelling(root)
     deleted = {path for path, entry in overlay.items() if not entry}
     respelled = respelled_files(root, overlay)
     is_in_the_way = cache(lambda folder: _is_not_a_folder(f"{root}/{folder}"))
@@ -39,7 +40,8 @@ def obstacles(project: Project, overlay: Overlay, recorded: dict[str, Entry]) ->
 def respelled_files(root: str, overlay: Overlay) -> dict[str, str]:
     """New names that already open a file, which is to be deleted under another spelling."""
     deleted = {folded(os.fsencode(path)): path for path, entry in overlay.items() if not entry}
-    found, spelling = {}, Spelling(root)
+    spelling = Spelling(root)
+    found = {}
     for path, entry in overlay.items():
         if entry and (twin := deleted.get(folded(os.fsencode(path)))) and os.path.lexists(f"{root}/{path}"):
             is_one_file = spelling.of_text(path) == twin

@@ -25,11 +25,14 @@ _PLAIN_OPTION = re.compile(
 _PLAIN_WITH_A_VALUE = ("-n", "-j", "-p", "--tb", "--maxfail", "--timeout", "--reporter", "--color", "--test-dir")
 _FILTERS = ("-k", "-m", "-t", "-g", "-R", "-E", "-run", "--grep", "--test-name-pattern", "--testNamePattern")
 _PLAIN_VARIABLES = ("CI", "NO_COLOR", "FORCE_COLOR", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "RUST_BACKTRACE")
+_SHELL_SYNTAX = re.compile(r"[$`<>|;\n]|(?<!&)&(?!&)")  # Anything beyond words and `&&`.
 _ACTIVATION = re.compile(r"(?:source|\.) \S+/bin/activate")
 
 
 @dataclass(frozen=True)
 class WiderCheck:
+    """A command of the agent's, and the folder in which it ran."""
+
     command: str
     folder: str
     is_plain: bool  # It is a known test runner and nothing else, so it is safe to run unasked.
@@ -58,20 +61,25 @@ class _Reach:
         return self.filters <= other.filters and all(map(is_inside, other.targets))
 
 
-def wider_check(seen: list[Sighting], bisected: str, folder: str, root: str) -> WiderCheck | None:
+def wider_check(seen: list[Sighting], bisected: str | None, folder: str, root: str) -> WiderCheck | None:
     """The widest, and of those the latest. `seen` are the session's checks, latest first."""
-    own, found = _reach(bisected, folder, root) or _Reach(None, (folder,)), []
+    own = _Reach(None, (folder,))
+    if bisected:
+        own = _reach(bisected, folder, root) or own
+    found: dict[WiderCheck, _Reach] = {}
     for command, place in dict.fromkeys((sighting.check, sighting.folder) for sighting in seen):
         if MASK in command or place.startswith("..") or (command, place) == (bisected, folder):
             continue
-        if not (reach := _reach(command, place, root)) or not _is_wider(reach, own, command):
-            continue
-        # What the search itself was told to run is known to be wanted.
-        check = WiderCheck(command, place, is_plain=bool(reach.runner) and reach.extras <= own.extras)
-        found.append((check, reach))
-    found = [(check, reach) for check, reach in found if check.is_plain] or found
-    widest = (check for check, reach in found if not any(other.exceeds(reach) for _, other in found))
-    return next(widest, None)
+        reach = _reach(command, place, root)
+        if reach and _is_wider(reach, own, command):
+            # What the search itself was told to run is known to be wanted.
+            is_plain = bool(reach.runner) and reach.extras <= own.extras
+            found[WiderCheck(command, place, is_plain)] = reach
+    found = {check: reach for check, reach in found.items() if check.is_plain} or found
+    for check, reach in found.items():
+        if not any(other.exceeds(reach) for other in found.values()):
+            return check
+    return None
 
 
 def _is_wider(reach: _Reach, own: _Reach, command: str) -> bool:
@@ -89,7 +97,7 @@ def _reach(command: str, folder: str, root: str) -> _Reach | None:
         stages = list(stages_of(parse(command)))
     except Unparsable:
         return None
-    extras = {command} if re.search(r"[$`<>|;\n]|(?<!&)&(?!&)", command) else set()
+    extras = {command} if _SHELL_SYNTAX.search(command) else set()
     found = _Reach(None, (folder,))
     for stage in stages:
         words = arguments_of(stage)
@@ -106,7 +114,10 @@ def _reach(command: str, folder: str, root: str) -> _Reach | None:
 
 
 def _read_arguments(runner: str, arguments: list[str], folder: str, root: str) -> _Reach:
-    targets, filters, extras, words = [], set(), set(), iter(arguments)
+    targets = []
+    filters = set()
+    extras = set()
+    words = iter(arguments)
     for word in words:
         option, has_value, value = word.partition("=")
         if option in (*_FILTERS, *_PLAIN_WITH_A_VALUE) and not has_value:
@@ -115,8 +126,8 @@ def _read_arguments(runner: str, arguments: list[str], folder: str, root: str) -
             filters.add(f"{option} {value}")
         elif not word.startswith("-"):
             targets.append(relpath(join(root, folder, word.removesuffix("...")), root))
-            # make would take it for another thing to make.
-            extras |= {word} if runner.startswith("make") else set()
+            if runner.startswith("make"):  # It would take the word for another thing to make.
+                extras.add(word)
         elif option not in _PLAIN_WITH_A_VALUE and not _PLAIN_OPTION.fullmatch(word):
             extras.add(word)
     return _Reach(runner, tuple(targets or [folder]), frozenset(filters), frozenset(extras))

@@ -2,12 +2,12 @@
 
 import re
 
+from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.running.driver import Driver
-from culprit_mcp.running.ledger import StoredRun
-from culprit_mcp.search.evidence import Batch
+from culprit_mcp.search.evidence import Batch, Job
 
 _CONTENTION = re.compile(r"(?i)address already in use|EADDRINUSE|database is locked|already (?:running|locked|in use)")
-_SOLO_RUNS = 4
+_SOLO_RUNS = 4  # A flake that shows in none of this many runs alone is put down to the crowd.
 
 
 class Crowded(Exception):
@@ -18,37 +18,43 @@ class CrowdingWatch:
     """A failure in a crowd is doubted when the same job has come out otherwise. The job is then run alone."""
 
     def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        self.can_share = False
-        self.cleared: set[str] = set()
+        self._driver = driver
+        self._can_share = False
+        self._also_seen_alone: set[str] = set()  # Signatures of failures.
 
     async def __call__(self, batch: list[StoredRun]) -> None:
         crowd = [stored for stored in batch if stored.crowded]
-        # A shared resource lets at most one run through. Only the first few of a batch surely overlapped.
-        passes = sum(stored.run.outcome == "pass" for stored in crowd)
-        self.can_share |= passes > max(1, len(crowd) // 2) or passes == 2 <= len(crowd) <= self.driver.workers
+        if self._passed_side_by_side(crowd):
+            self._can_share = True
         for stored in crowd:
-            run = stored.run
-            if run.outcome == "pass" or run.signature in self.cleared:
+            if stored.run.outcome == "pass" or stored.run.signature in self._also_seen_alone:
                 continue
-            differs = any(
-                other.signature != run.signature for other in self.driver.evidence.of(stored.job.tree, stored.job.task)
-            )
-            if _CONTENTION.search(run.output):
-                await self._audit(stored, 1)
-            elif differs and not self.can_share and not stored.job.task:
-                await self._audit(stored, _SOLO_RUNS)
+            if _CONTENTION.search(stored.run.output):
+                await self._require_it_alone(stored, 1)
+            # Named tasks are noisy by nature, so only a whole command is doubted for varying.
+            elif self._has_come_out_otherwise(stored) and not self._can_share and not stored.job.task:
+                await self._require_it_alone(stored, _SOLO_RUNS)
 
-    async def _audit(self, doubted: StoredRun, tries: int) -> None:
-        def alone() -> list[str]:
-            return [
-                stored.run.signature for stored in self.driver.used if stored.job == doubted.job and not stored.crowded
-            ]
+    def _passed_side_by_side(self, crowd: list[StoredRun]) -> bool:
+        """A shared resource lets at most one run through. Runs surely overlapped if each had a worker at once."""
+        passes = sum(stored.run.outcome == "pass" for stored in crowd)
+        if passes == 2 and len(crowd) <= self._driver.workers:
+            return True
+        return passes > max(1, len(crowd) // 2)
 
-        while doubted.run.signature not in alone():
-            if len(alone()) >= tries:
-                failures = (stored for stored in self.driver.used if stored.crowded and stored.run.outcome != "pass")
-                self.driver.account.ledger.discard([stored.id for stored in failures])
+    def _has_come_out_otherwise(self, stored: StoredRun) -> bool:
+        same_job = self._driver.evidence.of(stored.job.tree, stored.job.task)
+        return any(other.signature != stored.run.signature for other in same_job)
+
+    async def _require_it_alone(self, doubted: StoredRun, tries: int) -> None:
+        """Run the job alone until it fails in the same way. If it never does, the crowd was at fault."""
+        driver = self._driver
+        while doubted.run.signature not in self._signatures_alone(doubted.job):
+            if len(self._signatures_alone(doubted.job)) >= tries:
+                driver.discard(stored for stored in driver.used if stored.crowded and stored.run.outcome != "pass")
                 raise Crowded
-            await self.driver.run(Batch([doubted.job]))
-        self.cleared.add(doubted.run.signature)
+            await driver.run(Batch([doubted.job]))
+        self._also_seen_alone.add(doubted.run.signature)
+
+    def _signatures_alone(self, job: Job) -> list[str]:
+        return [stored.run.signature for stored in self._driver.used if stored.job == job and not stored.crowded]

@@ -9,7 +9,7 @@ from culprit_mcp.search.evidence import Run
 
 
 class Stop(Exception):
-    """The text says why, as a clause."""
+    """The search cannot go on for now. The text says why, as a clause."""
 
 
 class Outage(Stop):
@@ -17,10 +17,13 @@ class Outage(Stop):
 
     def __init__(self, reason: str, run: Run | None = None, *, retry: bool = True) -> None:
         super().__init__(reason)
-        self.run, self.retry = run, retry
+        self.run = run
+        self.retry = retry
 
 
 class NeedsAnswer(Stop):
+    """Nobody was there to answer a question."""
+
     def __init__(self, question: Question) -> None:
         super().__init__("it needs an answer")
         self.question = question
@@ -34,8 +37,14 @@ class Mismatch(Stop):
         self.run = run
 
 
+class Trespassed(Mismatch):
+    """A run reached the live project. The sentence has the cause and the remedy; resuming would only do it again."""
+
+
 @dataclass
 class Budget:
+    """The limits of an operation. Runs and dollars count from the search's start, and seconds from `started`."""
+
     runs: int | None = None
     seconds: float | None = None
     usd: float | None = None

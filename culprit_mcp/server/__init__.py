@@ -12,10 +12,11 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 
-from culprit_mcp.operations.leaving import operations
 from culprit_mcp.operations.searches import finished_search
+from culprit_mcp.operations.workspace import open_workspace
 from culprit_mcp.server.tools import Tools
 from culprit_mcp.text import one_line
+from culprit_mcp.workspace.control import under_way
 from shadow.errors import UserError
 
 INSTRUCTIONS = (
@@ -31,13 +32,12 @@ _RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_
 
 
 class _Server(MCPServer):
+    """Refuses unknown arguments. The SDK drops them, and a misspelt dry_run would then revert for real."""
+
     async def call_tool(self, name: str, arguments: dict[str, Any], *args: Any, **options: Any) -> Any:
-        # The SDK drops unknown arguments, and a misspelt dry_run would then revert for real.
-        known = next(
-            (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name), arguments
-        )
-        if unknown := sorted(arguments.keys() - known.keys()):
-            raise ToolError(f"{name} has no argument {one_line(unknown[0], 60)!r}; it takes {', '.join(known)}.")
+        known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
+        if name in known and (unknown := sorted(arguments.keys() - known[name].keys())):
+            raise ToolError(f"{name} has no argument {one_line(unknown[0], 60)!r}; it takes {', '.join(known[name])}.")
         return await super().call_tool(name, arguments, *args, **options)
 
 
@@ -52,7 +52,7 @@ def build(tools: Tools) -> MCPServer:
     async def search_result(search: str, context: Context) -> str:
         """A finished search's whole result."""
         try:
-            with tools.workspace(await tools.place(context, search)) as workspace:
+            with open_workspace(await tools.place(context, search), for_agent=True) as workspace:
                 return finished_search(workspace, search).model_dump_json()
         except UserError as error:
             raise ResourceError(str(error)) from None
@@ -76,14 +76,15 @@ def _watch_client(requests: int, answers: int) -> None:
     poll = select.poll()
     for stream in (requests, answers):
         poll.register(stream, select.POLLHUP)
-    while answers not in dict(poll.poll()):  # It sends no more, but may still read the answers that it is owed.
+    # If only the requests have ended, the client may still read the answers that it is owed.
+    while answers not in dict(poll.poll()):
         poll.unregister(requests)
         _stop_work()
     _leave()
 
 
 def _stop_work() -> None:
-    if operations.cancel():
+    if under_way.cancel():
         with suppress(OSError):
             os.write(2, _STOPPED)
 
@@ -91,5 +92,5 @@ def _stop_work() -> None:
 def _leave() -> None:
     """Searches end their runs and remove their folders first, and a revert is written to its end."""
     _stop_work()
-    operations.wait()
+    under_way.wait()
     os._exit(0)  # A thread may be blocked reading standard input.

@@ -6,25 +6,25 @@ import shutil
 import sys
 
 from culprit_mcp.reports.calls import command_line, tool_call
-from culprit_mcp.reports.card import revert_card, search_card, verification_card
-from culprit_mcp.results import Change, RevertResult, SearchResult, Verification
+from culprit_mcp.reports.card import log_lines, revert_card, search_card, verification_card
+from culprit_mcp.results import Change, Log, RevertResult, SearchResult, Verification
 from culprit_mcp.server.wording import for_tools
 from culprit_mcp.text import clipped, fenced, inline_code
 from shadow.known_secrets import hidden
 
-MAX_BYTES = 15_000
+MAX_BYTES = 15_000  # Some hosts cut a result at 16 KB.
 
 
 def answer(text: str, next_call: str) -> str:
-    text, next_call = hidden(text), hidden(next_call)
+    text = hidden(text)
     if len(text.encode()) > MAX_BYTES:  # Cutting may have split a fence, so all of it is fenced again.
         text = fenced(clipped(text, MAX_BYTES - 500))
-    return f"{text}\n\nNext: {next_call}"
+    return f"{text}\n\nNext: {hidden(next_call)}"
 
 
 def revert_call(change: Change, *, hunks: bool = False) -> str:
     edit = change.edit if change.edit is not None else f'"{change.reference}"'
-    return f"revert_edit(edit={edit}{', hunks=true' * hunks})"
+    return f"revert_edit(edit={edit}, hunks=true)" if hunks else f"revert_edit(edit={edit})"
 
 
 def search_answer(result: SearchResult, root: str) -> str:
@@ -72,16 +72,23 @@ def revert_answer(result: RevertResult) -> str:
 
 
 def verification_answer(verdict: Verification) -> str:
-    steps = {
-        "verified_fix": "none; the repair stands.",
-        "verified_revert": (
-            f"to take the revert, run in the project's root: git apply {shlex.quote(verdict.patch_file or '')}"
-        ),
-        "unverified": f'correct the repair, then verify_fix(search="{verdict.search}").',
-    }
-    if verdict.next_check:
-        steps["verified_fix"] = f"run {inline_code(verdict.next_check)} yourself."
-    is_applied = verdict.status == "verified_revert" and not verdict.patch_file
-    return answer(
-        verification_card(verdict, fenced), "none; the revert is in place." if is_applied else steps[verdict.status]
-    )
+    if verdict.status == "unverified":
+        step = f'correct the repair, then verify_fix(search="{verdict.search}").'
+    elif verdict.status == "verified_revert" and verdict.patch_file:
+        step = f"to take the revert, run in the project's root: git apply {shlex.quote(verdict.patch_file)}"
+    elif verdict.status == "verified_revert":
+        step = "none; the revert is in place."
+    elif verdict.next_check:
+        step = f"run {inline_code(verdict.next_check)} yourself."
+    else:
+        step = "none; the repair stands."
+    return answer(verification_card(verdict, fenced), step)
+
+
+def log_answer(log: Log, limit: int) -> str:
+    if not log.edits:
+        text = " ".join(["No edit is recorded yet.", *log.notes])
+        return answer(text, "bisect(command=…) searches the uncommitted work and commits.")
+    shown = log.edits[-limit:]
+    lines = [f"The latest {len(shown)} of {len(log.edits)} edits:", fenced("\n".join(log_lines(shown))), *log.notes]
+    return answer("\n".join(lines), "show_edit(edit=N), or bisect(command=…).")

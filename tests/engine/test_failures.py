@@ -2,8 +2,8 @@
 
 import pytest
 
+from culprit_mcp.checks.command.likeness import fails_otherwise
 from culprit_mcp.checks.failures import interpret
-from culprit_mcp.operations.holding import fails_otherwise
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.command_judge import Target

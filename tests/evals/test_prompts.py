@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from culprit_mcp.checks.eval_set import load_cases
+from culprit_mcp.checks.prompt.eval_set import load_cases
 from shadow.errors import UserError
 from tests.support.evals import classifier, fixture, prompt_commits
 from tests.support.provider import Provider

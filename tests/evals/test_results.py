@@ -2,8 +2,8 @@
 
 import pytest
 
-from culprit_mcp.checks.scores import score_in
-from culprit_mcp.checks.task_result import read_task
+from culprit_mcp.checks.prompt.scores import score_in
+from culprit_mcp.checks.suite.task_result import read_task
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.running.worker import Execution

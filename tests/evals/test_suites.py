@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from culprit_mcp.checks.suite import filled
+from culprit_mcp.checks.suite.placeholders import filled
 from culprit_mcp.search.statistics import fisher
 from culprit_mcp.search.task_judge import planned_repetitions, weigh
 from tests.support.evals import fixture

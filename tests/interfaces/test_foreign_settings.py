@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from culprit_mcp.running.ledger import Ledger
+from culprit_mcp.ledger.ledger import Ledger
 from tests.support.evals import classifier, fixture
 from tests.support.forked import run_cli
 from tests.support.project import BUG, CHECK

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from culprit_mcp.checks.eval_set import load_cases
+from culprit_mcp.checks.prompt.eval_set import load_cases
 from shadow.errors import UserError
 from shadow.settings import read_settings
 from tests.support.project import BUG

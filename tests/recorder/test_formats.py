@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from culprit_mcp.running.ledger import Ledger
+from culprit_mcp.ledger.ledger import Ledger
 from shadow.sightings import sightings
 from tests.support.evals import FIXTURES
 

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.suites import follow, repairs, suite, whole_search
-from culprit_mcp.repair.recovery import Recovery
+from culprit_mcp.checks.verifying.recovery import Recovery
 from culprit_mcp.repair.wider import wider_check
 from culprit_mcp.search.evidence import Evidence, Run
 from culprit_mcp.search.judge import Policy

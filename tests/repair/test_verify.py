@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from culprit_mcp.repair.gates import quality
+from culprit_mcp.checks.verifying.gates import quality
 from tests.support.evals import FASTER_SUITE, FIXTURES, fixture, make_it_faster
 from tests.support.project import ASSERTS, BUG, CALC, CHECK, PYTHON, SECOND_BUG, undone
 

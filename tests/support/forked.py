@@ -9,7 +9,8 @@ from subprocess import CompletedProcess
 
 _FORKS = multiprocessing.get_context("forkserver")
 _OPERATIONS = [f"culprit_mcp.operations.{name}" for name in ("bisect", "fix", "revert")]
-_FORKS.set_forkserver_preload(["culprit_mcp.cli", *_OPERATIONS, "git", "scipy.stats", "pytest"])
+_CHECKS = [f"culprit_mcp.checks.{kind}.check" for kind in ("command", "suite", "prompt")]
+_FORKS.set_forkserver_preload(["culprit_mcp.cli", *_OPERATIONS, *_CHECKS, "git", "scipy.stats", "pytest"])
 
 
 def run_cli(arguments, folder, environment, timeout=180):

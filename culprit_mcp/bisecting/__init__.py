@@ -1,0 +1,1 @@
+"""Carries a search out, whatever its check: the plan, the attempts, and the result."""

@@ -1,0 +1,125 @@
+"""A shell command as a check: it passes when it exits with 0."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from culprit_mcp.checks.causes.causes import Causes
+from culprit_mcp.checks.check import Check
+from culprit_mcp.checks.command.opening import Opening
+from culprit_mcp.checks.command.planning import complete_plan
+from culprit_mcp.checks.command.repair_rule import CommandRepairRule, runs_against_luck
+from culprit_mcp.checks.command.reuse import CommandReuse
+from culprit_mcp.checks.command.seen import AgentsRuns
+from culprit_mcp.checks.command.summary import CommandSummary
+from culprit_mcp.checks.failures import interpret
+from culprit_mcp.checks.metrics import last_line_report, metrics_in
+from culprit_mcp.checks.runners import read_tests
+from culprit_mcp.histories.commits import Repository
+from culprit_mcp.histories.ranges import open_history
+from culprit_mcp.histories.space import Shape
+from culprit_mcp.histories.testfiles import named_paths
+from culprit_mcp.ledger.ledger import Purpose, StoredRun
+from culprit_mcp.ledger.plans import SearchPlan
+from culprit_mcp.results import SearchResult
+from culprit_mcp.running.attempt import Attempt
+from culprit_mcp.running.driver import Driver
+from culprit_mcp.search.command_judge import CommandJudge
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
+from culprit_mcp.search.judge import Policy
+from culprit_mcp.text import kept_output
+from culprit_mcp.workspace.workspace import Workspace
+from shadow.shell.unwrapping import unwrap
+from shadow.shell.verdict import passed_by_output
+
+_KEPT_OF_A_PASS = 1000  # Characters, so that an answer of "it passes" can show why.
+NewAttempt = Callable[[], Attempt[CommandJudge]]
+
+
+class CommandCheck(Check[CommandJudge]):
+    """A command that an agent or a person typed, run without the filters that would hide its exit code."""
+
+    default_workers = 1  # Tests often share ports and databases.
+    command_options: ClassVar = {"command": "as the check"}
+
+    def __init__(self, workspace: Workspace, repository: Repository, plan: SearchPlan) -> None:
+        super().__init__(workspace, repository, plan)
+        assert plan.request.command
+        self.typed = plan.request.command
+        self.tasks = [""]
+        self._is_judged_by_output = bool(plan.readings) and unwrap(self.typed).still_hides
+        self.follow_plan()
+
+    @classmethod
+    def complete_plan(cls, plan: SearchPlan, workspace: Workspace, repository: Repository, *, has_folder: bool) -> None:
+        complete_plan(plan, workspace, has_folder=has_folder)
+
+    def follow_plan(self) -> None:
+        """Take the reading of the command, and the range, that the plan has now."""
+        plan, store = self.plan, self.workspace.store
+        self._command = plan.readings[0] if plan.readings else self.typed
+        history = open_history(store, self.repository, plan)
+        self.agents_runs = AgentsRuns(store.timeline, plan, self.typed)
+        named = tuple(named_paths(self._command, plan.folder, self.workspace.root))
+        shape = Shape(named, file=self.request.file, seen_passing=self.agents_runs.passing_node(history))
+        self._follow(history, shape, self._with_set_up(self._command))
+
+    @property
+    def description(self) -> str:
+        return self.typed
+
+    async def run(self, job: Job, repeat: int) -> Run:
+        order = replace(self.copies.order(job.tree, self._command), shell=self.plan.shell)
+        execution = await self.copies.execute(order)
+        ended = execution.exit
+        if self._is_judged_by_output and ended.code == 0 and passed_by_output(ended.output) is False:
+            execution = replace(execution, exit=replace(ended, code=1))
+        run = interpret(execution, order.timeout)
+        if run.outcome == "pass":
+            run = replace(run, output=kept_output(ended.output)[-_KEPT_OF_A_PASS:], read=execution.read)
+        return replace(run, metrics=metrics_in(last_line_report(ended.output)))
+
+    def stored_runs(self, scope: str, purpose: Purpose, *, others: bool = False) -> list[StoredRun]:
+        return list(filter(_is_read_as_today, super().stored_runs(scope, purpose, others=others)))
+
+    def judge(self, evidence: Evidence, policy: Policy) -> CommandJudge:
+        return CommandJudge(evidence, policy, self.states.old, self.states.today)
+
+    def reuse_rule(self) -> CommandReuse:
+        return CommandReuse(self.plan, self.records)
+
+    async def prepare(self, new_attempt: NewAttempt) -> None:
+        if not self.plan.is_opened:
+            await Opening(self, new_attempt).settle()
+
+    async def revise(self, attempt: Attempt[CommandJudge], new_attempt: NewAttempt) -> bool:
+        is_of_format_1 = not self.plan.readings
+        return not is_of_format_1 and await Opening(self, new_attempt).revise(attempt)
+
+    def summary(self, attempt: Attempt[CommandJudge]) -> CommandSummary:
+        ran = None if self._command == self.typed else self._command
+        return CommandSummary(attempt, Causes(self), self.agents_runs, ran)
+
+    def repair_rule(self, result: SearchResult, searched: list[StoredRun]) -> CommandRepairRule:
+        return CommandRepairRule(self.states, self.request, result, searched, self.typed)
+
+    async def passes_on(self, tree: str, result: SearchResult, driver: Driver) -> bool | None:
+        await driver.run(Batch([Job(tree)] * runs_against_luck(result, self.request.confidence)))
+        passes, runs = driver.evidence.tally(tree, self.tasks)
+        if not runs or any(run.mistake for run in driver.evidence.of(tree)):
+            return None
+        return passes == runs
+
+    def _identity(self) -> list[object]:
+        identity: list[object] = ["command", self._command, self.request.setup, self.request.timeout]
+        if self.plan.shell or self._is_judged_by_output:  # Otherwise it must equal that of format 1.
+            identity += [self.plan.shell, self._is_judged_by_output]
+        return identity
+
+
+def _is_read_as_today(stored: StoredRun) -> bool:
+    """Format 1 gave some runners' tests shorter ids. Beside new runs, such a failure would look like another."""
+    tests = stored.run.failed_tests
+    if stored.is_format_1 and tests:
+        return read_tests(stored.run.output, []).failed == tests
+    return True

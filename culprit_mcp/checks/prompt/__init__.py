@@ -1,0 +1,1 @@
+"""A prompt's eval set as a check."""

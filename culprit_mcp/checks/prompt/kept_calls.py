@@ -1,0 +1,59 @@
+"""Keeps a run's provider calls, so that an interrupted search pays for none of them twice."""
+
+import json
+
+from culprit_mcp.checks.prompt.providers import Provider
+from culprit_mcp.checks.prompt.scores import INSTRUCTION, score_in
+from culprit_mcp.ledger.records import FINISHED_RUN, PROVIDER_REPLY, RecordKind, Records, Reply
+from culprit_mcp.running.stops import Outage
+from culprit_mcp.search.evidence import Job
+from culprit_mcp.text import one_line
+from shadow.redact import redact
+
+_THE_CASE_ITSELF = ""  # In place of a question for the judge.
+
+
+class KeptCalls:
+    """The provider calls of one run. A judged case takes several, so each is kept until the run is complete."""
+
+    def __init__(self, provider: Provider, records: Records, job: Job, repeat: int, *, keeps: bool) -> None:
+        self._provider = provider
+        self._records = records
+        self._keeps = keeps
+        self._run = [job.tree, job.task, repeat]
+        self._finished = FINISHED_RUN.about(json.dumps(self._run))
+        # A run that was discarded, or that must be fresh, is made again under the same number.
+        self._generation = len(records.read(self._finished))
+
+    async def answer(self, model: str, system: str, message: str) -> Reply:
+        reply = self._kept(_THE_CASE_ITSELF) or await self._ask(model, system, message)
+        self._keep(_THE_CASE_ITSELF, reply)
+        return reply
+
+    async def verdict(self, model: str, question: str) -> Reply:
+        reply = self._kept(question) or await self._ask(model, INSTRUCTION, question)
+        if not reply.cut_off_at and score_in(reply.text) is None:
+            raise Outage(f"the judge gave no score from 0 to 1, but {one_line(redact(reply.text), 80)!r}")
+        self._keep(question, reply)
+        return reply
+
+    def finish(self) -> None:
+        if self._keeps:
+            self._records.add(self._finished, self._generation)
+
+    async def _ask(self, model: str, system: str, message: str) -> Reply:
+        reply = await self._provider.ask(model, system, message)
+        if reply.text.strip() or reply.cut_off_at:
+            return reply
+        return await self._provider.ask(model, system, message)  # One empty reply may be a hiccup. Two are the answer.
+
+    def _kept(self, question: str) -> Reply | None:
+        replies = self._records.read(self._replies_to(question))
+        return replies[0] if replies else None
+
+    def _keep(self, question: str, reply: Reply) -> None:
+        if self._keeps:
+            self._records.add(self._replies_to(question), reply)
+
+    def _replies_to(self, question: str) -> RecordKind[Reply]:
+        return PROVIDER_REPLY.about(json.dumps([*self._run, self._generation, question]))

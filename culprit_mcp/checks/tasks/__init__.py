@@ -1,0 +1,1 @@
+"""What suites and prompts share: both are many noisy tasks, judged by their pass rates."""

@@ -1,0 +1,1 @@
+"""The statistics and the gates by which any check judges a repair."""

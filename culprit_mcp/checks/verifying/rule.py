@@ -1,0 +1,78 @@
+"""How a kind of check judges a repair."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from culprit_mcp.checks.verifying.recovery import GOOD, Recovery
+from culprit_mcp.histories.states import States
+from culprit_mcp.ledger.ledger import StoredRun
+from culprit_mcp.request import Request
+from culprit_mcp.results import Gate, SearchResult, State
+from culprit_mcp.running.driver import Driver
+from culprit_mcp.search.evidence import Evidence, Job, Run
+from culprit_mcp.search.judge import Policy
+
+
+@dataclass
+class Assessment:
+    """What a repair's runs show of the two gates that depend on the kind of check."""
+
+    quality: Gate
+    no_new_failures: Gate
+    ran: list[str] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+
+
+class RepairRule(ABC):
+    """Compares a repair with its baselines: the search's own runs before the culprit, and those with it."""
+
+    good_tree: str  # Where further runs of the good baseline are made.
+    # The agent's commands that test more than this one are run on a repair too. With None they are only named.
+    searched_command: str | None = None
+
+    def __init__(self, states: States, request: Request, result: SearchResult) -> None:
+        self._states = states
+        self._request = request
+        self._result = result
+        self._policy = Policy(request.confidence, deterministic=request.deterministic)
+        self._baseline: list[tuple[Job, Run]] = []  # Each job names a side, GOOD or BAD, in place of a tree.
+        self.stored: list[StoredRun] = []  # The search's runs that it wants.
+        self.as_run = Evidence()  # The baselines' runs by their real trees, with their metrics.
+
+    @abstractmethod
+    async def load(self, driver: Driver) -> None:
+        """Take `stored` through the driver, so that new runs get new seeds, and run what the ends lack."""
+
+    @abstractmethod
+    def read(self, side: str, run: Run) -> Run:
+        """A run as a pass, a failure or a skip. One that tested nothing is no pass."""
+
+    @abstractmethod
+    def recovery(self, attempt: int) -> Recovery:
+        """What chooses the runs of that attempt at a repair."""
+
+    @abstractmethod
+    def assess(self, recovery: Recovery, runs: list[Run]) -> Assessment:
+        """When the recovery has run to its end. `runs` are the repair's own."""
+
+    def add_good_run(self, stored: StoredRun) -> None:
+        """A further run of `good_tree`, which later attempts need not repeat."""
+        self._baseline.append((Job(GOOD, stored.job.task), self.read(GOOD, stored.run)))
+
+    def _baseline_evidence(self) -> Evidence:
+        evidence = Evidence()
+        for job, run in self._baseline:
+            evidence.add(job, run)
+        return evidence
+
+    def _searched_states(self) -> tuple[dict[int, State], dict[int, State]]:
+        """By node: those before the culprit that passed, and those that hold the culprit and all the others."""
+        result, graph = self._result, self._states.space.graph
+        assert result.culprit
+        nodes = self._states.nodes_by_commit()
+        culprit = nodes[result.culprit.commit]
+        blamed = [culprit, *(nodes[other.commit] for other in result.others)]
+        states = {nodes[state.commit]: state for state in result.timeline if state.verdict}
+        good = {node: state for node, state in states.items() if state.passed and not graph.contains(node, culprit)}
+        bad = {node: state for node, state in states.items() if all(graph.contains(node, own) for own in blamed)}
+        return good, bad

@@ -1,0 +1,1 @@
+"""Removes a file's content from the whole store."""

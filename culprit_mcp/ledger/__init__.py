@@ -1,0 +1,1 @@
+"""The stored searches, with their plans, runs and records."""

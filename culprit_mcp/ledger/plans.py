@@ -1,0 +1,47 @@
+"""A search as it is stored."""
+
+import secrets
+import time
+
+from pydantic import BaseModel
+
+from culprit_mcp.request import Request
+
+
+class SearchPlan(BaseModel):
+    """All that is needed to take a search up again. The fields are stored, so their names must stay."""
+
+    id: str
+    time: float
+    request: Request
+    folder: str  # Where the command runs, from the root.
+    edits: tuple[int, int] | None = None  # The first and last snapshot,
+    commits: tuple[str, str] | None = None  # or the good and bad commit.
+    scope: str | None = None  # Of its latest runs. See `Check.scope`.
+    head: str | None = None  # The user's, when the search began.
+    branch: str | None = None
+    notes: list[str] = []  # For the result.
+    from_settings: list[str] | None = None  # The options that culprit-mcp.toml gave. Format 1 did not keep that.
+    lacking: list[str] = []  # The variables in which to give again the secrets that were typed into it.
+
+    # Of a suite.
+    suite_tree: str | None = None  # What --suite-ref named.
+
+    # Of a command.
+    # What the typed command may mean, likeliest first. The first is run; with none, the command is run as typed.
+    readings: list[str] = []
+    shell: str | None = None
+    widens: bool = False  # The user left the range open.
+    base: str | None = None  # A commit before the first snapshot, back to which the range was widened.
+    reached: str | None = None  # The oldest state that was tried, when widening met no pass.
+    followed: list[int] = []  # Edits in which git restored content that was failing already.
+    missed: list[str] = []  # Absolute paths that a run turned out to need.
+    is_opened: bool = True  # The command, the range and the supplies are settled.
+    is_held: bool = False  # Stop if the copy does not behave as the project did.
+
+    def may_be_from_settings(self, option: str) -> bool:
+        return self.from_settings is None or option in self.from_settings
+
+
+def new_plan(request: Request, folder: str) -> SearchPlan:
+    return SearchPlan(id=secrets.token_hex(4), time=time.time(), request=request, folder=folder)

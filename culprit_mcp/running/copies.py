@@ -1,0 +1,109 @@
+"""Runs commands on a search's states, in temporary copies of the project here or on a cluster."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
+from functools import cached_property
+from pathlib import Path
+
+from culprit_mcp.histories.states import States
+from culprit_mcp.ledger.plans import SearchPlan
+from culprit_mcp.running.cluster import cluster_workers
+from culprit_mcp.running.environment import Surroundings
+from culprit_mcp.running.guard import stop_if_it_left_the_copy
+from culprit_mcp.running.provisions import Provisioner
+from culprit_mcp.running.supplies import Supplies
+from culprit_mcp.running.worker import Execution, LocalWorkers, Order, Workers
+from culprit_mcp.workspace.scratch import scratch_folder, short_parent
+from culprit_mcp.workspace.workspace import Workspace
+
+
+class Copies:
+    """The copies of one search. `follow` says what is run in them, and `execute` works within `open`."""
+
+    _states: States
+    _commands: list[str]
+    _workers: Workers
+
+    def __init__(self, workspace: Workspace, plan: SearchPlan) -> None:
+        self.provisioner = Provisioner(workspace, plan)
+        self.scheduler = plan.request.scheduler
+        self.cluster_slots: int | None = None  # How many runs the cluster takes at once, after `open`.
+        self._root = workspace.root
+        self._state_dir = workspace.store.folder
+        self._plan = plan
+        self._surroundings: Surroundings | None = None
+        self._cleanup = ExitStack()
+
+    def follow(self, states: States, commands: list[str]) -> None:
+        """It may be called again while they are open. Copies whose supplies still fit are kept."""
+        self._states = states
+        self._commands = commands
+        self._surroundings = None
+
+    @property
+    def surroundings(self) -> Surroundings:
+        """Of a copy on this machine."""
+        if not self._surroundings:
+            self._surroundings = self.provisioner.surroundings(self._states, self._commands, self._temporary)
+        return self._surroundings
+
+    @property
+    def supplies(self) -> Supplies:
+        """What a run gets besides its state. A cluster's workers get nothing."""
+        return Supplies() if self.scheduler else self.surroundings.supplies
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Changes with the environment and the dependencies. Those of a cluster are unknown."""
+        return None if self.scheduler else self.surroundings.fingerprint
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        if not self.scheduler:
+            with closing(self.local_workers()) as self._workers:
+                yield
+            return
+        space = self._states.space
+        # What was left out at any time must not travel inside a carried or pinned file either.
+        withheld = {path for _, path, _ in space.carried} | space.shape.pinned.keys()
+        async with cluster_workers(self.scheduler, self._states.objects, self._root, withheld) as cluster:
+            self._workers = cluster
+            self.cluster_slots = max(1, sum(cluster.slots().values()))
+            yield
+
+    def local_workers(self) -> LocalWorkers:
+        return LocalWorkers(self._states.objects, lambda: self.surroundings)
+
+    def order(self, tree: str, command: str) -> Order:
+        """To run `command` on `tree`, with the search's folder, set-up and time limit."""
+        request = self._plan.request
+        commit = self._states.commit_of(tree)
+        return Order(
+            tree, commit, command, self._plan.folder, request.timeout, request.setup, watched=self._watched(tree)
+        )
+
+    async def execute(self, order: Order) -> Execution:
+        execution = await self._workers.execute(order)
+        if execution.trespasses:
+            stop_if_it_left_the_copy(order, execution, self._root, self._varying_paths())
+        return execution
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def _temporary(self) -> Path:
+        return self._cleanup.enter_context(scratch_folder(self._state_dir, short_parent()))
+
+    def _watched(self, tree: str) -> tuple[str, ...]:
+        """The files of which it is a clue whether today's run reads them."""
+        if tree != self._states.today:
+            return ()
+        return (*self._states.space.changed_paths, *self.supplies.generated)
+
+    def _varying_paths(self) -> set[str]:
+        """What is not the same in every state: edited files, and what is built from them."""
+        supplies = self.supplies
+        build_folders = [os.path.relpath(folder.path, supplies.root) for folder in supplies.configured]
+        return {*self._states.space.changed_paths, *supplies.build_output, *build_folders}
