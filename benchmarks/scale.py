@@ -8,12 +8,12 @@ from statistics import median
 from benchmarks.projects import filler, hook_seconds, import_commits, measured_search, project, timed
 from benchmarks.simulation import World
 from benchmarks.table import table
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence
 from culprit_mcp.search.graph import Graph
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.view import Logbook
+from culprit_mcp.search.judges.command import CommandJudge
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.logbook import Logbook
 from tests.support.project import BUG, CALC, CHECK, SOURCE
 
 

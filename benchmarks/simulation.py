@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Run
 from culprit_mcp.search.graph import Graph
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.command import CommandJudge
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.logbook import Logbook
 from culprit_mcp.search.space import Clues, Part
-from culprit_mcp.search.view import Logbook
 
 # A replayed refactor of 130 edits: `.` passes, `t` has a type error and `X` a syntax or import error.
 REFACTOR = (
@@ -74,10 +74,10 @@ class World:
     def rewrites(self, parts):
         return []
 
-    def taken_back(self, node):
+    def taken_back(self, node, clues):
         return []
 
-    def possible_mends(self, node):
+    def possible_mends(self, node, clues):
         return [range(end, end + 1) for end in self.rewriters(node)]
 
     def with_test_pinned(self, parts):

@@ -10,6 +10,8 @@ from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
 @dataclass(frozen=True)
 class LateTests:
+    """The tests that came with the change at `node`."""
+
     node: int
     after: str  # The tree at which that change ends.
     files: dict[str, Entry]  # Test files, which are given whole.
@@ -21,9 +23,12 @@ class LateTests:
     ) -> "LateTests":
         files = objects.entries(after, {hunk.file.path for hunk in tests if is_test_file(hunk.file.path)})
         inline = reversal(objects, [hunk for hunk in tests if not is_test_file(hunk.file.path)])
-        return cls(node, after, files, [file._replace(old=file.new, new=file.old) for file in inline])
+        removals = [file._replace(old=file.new, new=file.old) for file in inline]
+        return cls(node, after, files, removals)
 
     def added_to(self, tree: str, follower: Follower) -> str | None:
-        """None if the code in which they live is not there."""
+        """`tree` with these tests. None if the code in which the inline ones live is not there."""
         tree = follower.objects.overlay(tree, self.files)
-        return follower.undone(self.inline, self.after, tree) if self.inline else tree
+        if not self.inline:
+            return tree
+        return follower.undone(self.inline, self.after, tree)

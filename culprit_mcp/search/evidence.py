@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 Outcome = Literal["pass", "fail", "skip"]
 # The ledger stores these texts. No task of a user's may begin with the prefix.
@@ -14,6 +14,8 @@ SET_UP_FAILED = "set-up"  # A run's signature.
 
 @dataclass(frozen=True)
 class Job:
+    """A request for one run of one task on one tree."""
+
     tree: str
     task: str = ""  # A command is a check with one nameless task.
 
@@ -25,6 +27,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Run:
+    """What came of one job. The ledger stores these fields by name."""
+
     outcome: Outcome  # "skip": this state cannot be tested.
     signature: str = ""  # How it failed, without what differs from one run to the next.
     kind: str = ""  # The coarsest form of that, such as the exception's class.
@@ -51,11 +55,36 @@ class Batch:
     matters: Callable[[Job], bool] = lambda job: True
 
 
+class Tally(NamedTuple):
+    """How many runs passed, out of those that passed or failed. In JSON it is a list of the two."""
+
+    passes: int
+    runs: int
+
+    @property
+    def failures(self) -> int:
+        return self.runs - self.passes
+
+    @property
+    def share(self) -> float:
+        """The pass rate, or 0 with no runs."""
+        if not self.runs:
+            return 0.0
+        return self.passes / self.runs
+
+    def since(self, earlier: "Tally") -> "Tally":
+        """The runs that were added after an earlier count."""
+        return Tally(self.passes - earlier.passes, self.runs - earlier.runs)
+
+
 T = TypeVar("T")
+# A part of the search. It yields batches, finds their runs in the evidence when it is resumed, and returns a T.
 Procedure: TypeAlias = Generator[Batch, None, T]
 
 
 class Evidence:
+    """The runs that a search has been given so far, in order."""
+
     def __init__(self) -> None:
         self._runs: defaultdict[Job, list[Run]] = defaultdict(list)
         self._by_tree: defaultdict[str, list[Run]] = defaultdict(list)
@@ -65,6 +94,7 @@ class Evidence:
         self._by_tree[job.tree].append(run)
 
     def of(self, tree: str, task: str = "") -> list[Run]:
+        """The runs of one task."""
         return self._runs.get(Job(tree, task), [])
 
     def on(self, tree: str) -> list[Run]:
@@ -80,7 +110,6 @@ class Evidence:
             Job(tree, task) for tree in trees for task in tasks for _ in range(repetitions - len(self.of(tree, task)))
         ]
 
-    def tally(self, tree: str, tasks: list[str]) -> tuple[int, int]:
-        """Passes, and runs that passed or failed."""
+    def tally(self, tree: str, tasks: list[str]) -> Tally:
         outcomes = [run.outcome for task in tasks for run in self.of(tree, task)]
-        return outcomes.count("pass"), len(outcomes) - outcomes.count("skip")
+        return Tally(passes=outcomes.count("pass"), runs=len(outcomes) - outcomes.count("skip"))

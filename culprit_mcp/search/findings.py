@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from culprit_mcp.search.judge import Ending
-from culprit_mcp.search.posterior import Posterior
-from culprit_mcp.search.space import Part
+from culprit_mcp.search.judges.judge import Ending
+from culprit_mcp.search.model.posterior import Posterior
+from culprit_mcp.search.space import Part, nodes_of
 from culprit_mcp.search.view import View
 
 # What became of today's tree when the culprit was undone there.
@@ -22,11 +22,11 @@ class Findings:
     culprit: int | None = None
     confidence: float = 0
     undo: Undo = "not_tried"
-    hunks: list[Part] = field(default_factory=list)
-    hunks_are_minimal: bool = False
+    hunks: list[Part] = field(default_factory=list)  # Those of the culprit that are responsible.
+    hunks_are_minimal: bool = False  # None of them can be spared.
     other_parts: list[Part] = field(default_factory=list)  # Of further changes, which must be undone too.
     cured_with: list[int] = field(default_factory=list)  # Later changes to its lines. Today passes without them all.
-    suspects: list[int] = field(default_factory=list)
+    suspects: list[int] = field(default_factory=list)  # With no culprit: the changes that are still in question.
     cured_together: list[int] = field(default_factory=list)  # With no culprit: undoing all of these was seen to help.
     exposed_by: int | None = None  # The change that added the test which shows an older bug.
     test_never_passed: bool = False  # The culprit only adds a test, which fails on every earlier state too.
@@ -34,4 +34,5 @@ class Findings:
 
     @property
     def others(self) -> list[int]:
-        return sorted({part.node for part in self.other_parts})
+        """The further culprits."""
+        return nodes_of(self.other_parts)

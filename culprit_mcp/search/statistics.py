@@ -1,26 +1,29 @@
-"""The classical tests for pass rates. A rate is (passes, runs)."""
+"""The classical tests for pass rates."""
 
 import numpy as np
 import scipy  # Its stats are slow to import, and load on first use. A command's search never needs them.
 
-Tally = tuple[int, int]
-ALPHA = 0.05
+from culprit_mcp.search import evidence, tuning  # OLD-NAME
+
+Tally = tuple[int, int]  # OLD-NAME: becomes `from culprit_mcp.search.evidence import Tally`.
+ALPHA = tuning.ALPHA  # OLD-NAME
 
 
-def share(rate: Tally) -> float:
-    return rate[0] / rate[1] if rate[1] else 0.0
+def share(tally: Tally) -> float:  # OLD-NAME: `tally.share`
+    return evidence.Tally(*tally).share
 
 
-def wilson(rate: Tally) -> tuple[float, float]:
+def wilson(tally: Tally) -> tuple[float, float]:
     """The 95% Wilson score interval."""
-    if not rate[1]:
+    passes, runs = tally
+    if not runs:
         return 0.0, 1.0
-    interval = scipy.stats.binomtest(*rate).proportion_ci(method="wilson")
+    interval = scipy.stats.binomtest(passes, runs).proportion_ci(method="wilson")
     return float(interval.low), float(interval.high)
 
 
 def fisher(higher: Tally, lower: Tally) -> float:
-    """The one-sided p-value of the first rate being above the second."""
+    """The one-sided p-value of the first pass rate being above the second."""
     table = np.array([[passes, runs - passes] for passes, runs in (higher, lower)])
     # Rounded, so that a p-value of exactly 0.05 does not slip under the threshold.
     return round(float(scipy.stats.fisher_exact(table, alternative="greater").pvalue), 12)

@@ -14,10 +14,10 @@ import pytest
 
 from benchmarks.simulation import REFACTOR, World, search
 from benchmarks.suites import TASKS, Suite
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.graph import Graph
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.judges.command import CommandJudge
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.judges.tasks import TaskJudge
 
 PINS = Path(__file__).with_name("pinned_runs")
 SEEDS = range(8)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from benchmarks.simulation import REFACTOR, World, search
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.minimise import minimise
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.strategy.proof.minimise import minimise
 
 
 @st.composite
@@ -115,7 +115,7 @@ class Revisiting(World):
     def tree(self, node, without=()):
         return None if without else self.identity(node)
 
-    def possible_mends(self, node):
+    def possible_mends(self, node, clues):
         return [range(later, later + 1) for later in range(node + 1, self.graph.today) if 0 not in self.states[later]]
 
     def run(self, tree, task=""):

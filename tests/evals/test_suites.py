@@ -4,8 +4,9 @@ import subprocess
 import pytest
 
 from culprit_mcp.checks.suite import filled
+from culprit_mcp.search.evidence import Tally
+from culprit_mcp.search.judges.tasks import WilsonVerdict, planned_repetitions
 from culprit_mcp.search.statistics import fisher
-from culprit_mcp.search.task_judge import planned_repetitions, weigh
 from tests.support.evals import fixture
 from tests.support.waiting import wait_until
 
@@ -45,9 +46,9 @@ def test_the_classical_figures():
     assert fisher((57, 60), (48, 60)) < 0.05
     assert fisher((3, 3), (0, 3)) == 0.05
     assert planned_repetitions(1, 3) == 4
-    assert str(weigh((14, 15), 0.5)) == "14/15 gives [0.70, 0.99], GOOD against 0.50"
-    assert str(weigh((1, 15), 0.5)) == "1/15 gives [0.01, 0.30], BAD against 0.50"
-    assert str(weigh((5, 9), 0.5)).endswith("GOOD against 0.50 (low_confidence)")
+    assert str(WilsonVerdict.of(Tally(14, 15), 0.5)) == "14/15 gives [0.70, 0.99], GOOD against 0.50"
+    assert str(WilsonVerdict.of(Tally(1, 15), 0.5)) == "1/15 gives [0.01, 0.30], BAD against 0.50"
+    assert str(WilsonVerdict.of(Tally(5, 9), 0.5)).endswith("GOOD against 0.50 (low_confidence)")
 
 
 def test_one_commit_breaks_three_of_twenty_noisy_tasks(p):

@@ -1,0 +1,36 @@
+"""What a check asks of the states that it runs on."""
+
+from dataclasses import dataclass, field
+
+from culprit_mcp.histories.late_tests import LateTests
+from culprit_mcp.trees.objects import Entry, is_within
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How the states are to differ from what was recorded, and what is known about the check."""
+
+    named: tuple[str, ...] = ()  # Paths that the command names.
+    pinned_roots: frozenset[str] = frozenset()  # Below these, every state has `pinned` and nothing else.
+    pinned: dict[str, Entry] = field(default_factory=dict)
+    file: str | None = None  # The changes to this path are the suspects.
+    file_alone: bool = False  # Nothing but `file` matters in a tree, as for a prompt.
+    seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
+    late_tests: LateTests | None = None  # Every state gets these tests.
+    late_tests_failed: bool = False  # They failed as soon as they came.
+
+    @property
+    def only_file(self) -> str | None:
+        """The one file that trees are cut down to, if they are."""
+        return self.file if self.file_alone else None
+
+    def lets_vary(self, path: str) -> bool:
+        """Whether a change to `path` shows in the trees that are run."""
+        if self.file_alone:
+            return path == self.file
+        if not self.pinned_roots:
+            return True
+        return not is_within(path, set(self.pinned_roots))
+
+    def has_late_tests_from(self, node: int) -> bool:
+        return self.late_tests is not None and self.late_tests.node == node

@@ -1,0 +1,219 @@
+"""Every tuned number of the search, with its reason. The weight of a clue is with that clue, in `histories/priors/`.
+
+These are judgements, so each says what it trades. Changing one changes the runs that a search asks for: check the
+effect with `make benchmarks PARTS="calibration suites"`, and refresh tests/engine/pinned_runs.
+The terms are defined in `strategy/__init__.py`. Information is measured in nats.
+"""
+
+import math
+
+# --- The model: hypotheses and undone trees ---
+
+# The prior of "no change is to blame". More clears a flaky check sooner, and makes every real culprit cost more runs.
+NO_CULPRIT = 0.15
+# How often undoing the true culprit on today's tree is enough. It is not when there is a second one.
+CURE_RATE = 0.9
+# If it is enough, how often a tree that undoes it does pass. Undoing other changes with it can spoil the cure.
+CURE_HOLDS = 0.99
+# How often undoing an innocent change helps too, as when it made use of the one that is at fault.
+FALSE_CURE = 0.003
+# The same among hidden suspects. It is lower, since there the change whose undoing helps is called the culprit.
+HIDDEN_FALSE_CURE = 1e-4
+
+# --- The model: failure rates, as pairs of (before the culprit, after it) ---
+
+# A check that was always flaky.
+UNCHANGED_RATES = [(rate, rate) for rate in (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)]
+# A task that the culprit left alone. Unlike a command that is searched, it may hardly ever fail.
+UNTOUCHED_RATES = [(0.02, 0.02), *UNCHANGED_RATES]
+# The ways in which a culprit raises the rate. Small rises are left out, since they take many runs to tell from none.
+RISES = {
+    "steady": [(0.0, 1.0)],
+    "newly flaky": [(0.0, after) for after in (0.15, 0.3, 0.5, 0.7, 0.9)],
+    "already flaky": [(before, 1.0) for before in (0.05, 0.1, 0.25, 0.5)],
+    "flakier": [(before, after) for before in (0.05, 0.15) for after in (0.4, 0.6, 0.85)] + [(0.3, 0.6), (0.3, 0.85)],
+}
+# The weight of each for a command. Half is on a steady check, which makes that case cheap and flaky ones dearer.
+COMMAND_RISES = {"steady": 0.5, "newly flaky": 0.25, "already flaky": 0.1, "flakier": 0.15}
+# With no culprit, a command either always failed or was always flaky. Neither is much likelier than the other.
+COMMAND_ALWAYS_FAILED, COMMAND_ALWAYS_FLAKY = 0.4, 0.6
+# The weights for one task of a suite. Tasks are noisy, so a steady one gets much less.
+TASK_RISES = {"steady": 0.15, "newly flaky": 0.1, "already flaky": 0.1, "flakier": 0.15}
+# The rest: the task was untouched by the culprit, and looked worse by chance.
+TASK_UNTOUCHED = 0.5
+# A culprit that touches no task looks just like no regression, and no runs can rule it out. So its prior is kept this
+# many times below the doubt that the user accepts.
+UNTOUCHED_MARGIN = 20
+
+# --- Locating: when to stop ---
+
+# The grid of rates is thin below this failure rate, so the posterior is too sure of itself there,
+LOW_FAILURE_RATE = 0.55
+# and the accepted doubt is divided by this: 99.6% is needed for a stated 99%.
+LOW_RATE_CAUTION = 2.5
+# A clue never decides: the runs alone must make the answer likelier than all others together.
+CHANCE_WITHOUT_CLUES = 0.5
+# So many rounds in a row with no pass and no failure like today's end a search of a history that cannot be tested.
+MAX_FRUITLESS_ROUNDS = 40
+# The suspects are the fewest nodes that hold this share of the chance. More would bring in many unlikely ones.
+SUSPECTS_SHARE = 0.95
+
+# --- Locating: which states to run ---
+
+# Less information than this is rounding noise.
+WORTHWHILE_GAIN = 1e-7
+# In filling a batch, only so many combinations of its outcomes are weighed, since they double with each run,
+MAX_OUTCOME_PATTERNS = 16
+# and none that is less likely than this.
+NEGLIGIBLE_PATTERN = 1e-6
+# A state that an earlier search ran costs nothing, so it is taken even if the best one tells this many times more.
+STORED_RUN_ADVANTAGE = 3
+# The chance that a new state is usable. It is below 1, which favours going back to a state and keeps the steps few.
+UNSEEN_STATE_USABLE = 0.9
+# A tree is taken for half-finished when a usable result is less likely than not.
+BROKEN_BELOW = 0.5
+# Half-finished states come in stretches. This is the chance that one goes on for one more state.
+STRETCH_GOES_ON = 0.75
+# Between two half-finished states a usable one is this much less likely still, since they may be one stretch.
+BETWEEN_BROKEN_STATES = 0.5
+# Below this chance of a usable result, a tree is not run again. Lower is more patient with unrelated flakes.
+EXHAUSTED = 0.02
+# A state that was never run keeps a chance above that, so it is tried when nothing else is left.
+LEAST_UNSEEN_USABLE = 2 * EXHAUSTED
+# A waiting first run is dropped once the chance on one side of its state is under this: it could tell nothing new.
+ONE_SIDED = 0.002
+# Above this chance the leader's edge is run at once. It is needed in the end, and tells about the rates meanwhile.
+LEADER_FOR_EDGE = 0.6
+# Above this chance, undoing the leader replaces repeating a passing state. It tells as much, and is the proof too.
+LEADER_FOR_PROOF = 0.5
+
+# --- Locating: suspects that half-finished states hide ---
+
+# Above this chance, a leader with an unusable edge is worth undoing. Below it, other states may yet clear it.
+LEADER_FOR_UNDO = 0.2
+# Up to so many suspects, a run for each costs little more than halving them.
+FEW_SUSPECTS = 8
+# Their hunks are tried only when "no culprit" is down to this, since a flaky check would pass for a cure.
+NO_CULPRIT_DISMISSED = 0.05
+# One odd run may be a flake, so it takes this many states to believe in a half-finished stretch.
+STATES_FOR_A_STRETCH = 2
+# The chance of a usable run is below this right beside a half-finished state, and above it a step further.
+LIKELY_BROKEN = 0.3
+# More suspects than this are not undone. The runs grow with their number, and so do the conflicts.
+MAX_HIDDEN_SUSPECTS = 64
+# The chance that today's tree without one change is usable. Later work may need it, so a state is a better bet.
+UNDO_USABLE = 0.85
+# The same for each further change that is undone with it, which slightly favours small groups.
+FURTHER_UNDO_USABLE = 0.97
+# The chance that whatever spoiled one undone tree also spoils another that undoes all the same changes.
+SPOILED_AGAIN = 0.9
+# An undone tree is repeated up to this confidence, which is above the default so that it can carry a search there.
+UNDO_SETTLED = 0.999
+# With less information than this, an undone tree only refines the rates, and does not separate the suspects.
+TELLING_UNDO = 0.01
+
+# --- Settling whether one tree is free of the failure ---
+
+# The prior of a cure when nothing speaks for it or against it.
+EVEN_ODDS = 0.5
+# A wrong "no" only forgoes a proof or a smaller set of hunks, so it needs less certainty: a chance this low,
+SETTLED_AS_BAD = 0.1
+# and this many times below the prior, so that a low prior alone does not settle it.
+SETTLED_BELOW_PRIOR = 4
+# A rate between the old and the new one may never settle, so after this many runs the likelier side is taken.
+ENOUGH_RUNS = 40
+# This bounds the looks also when few of them are usable, or when they go to the ends.
+MAX_SETTLING_LOOKS = 100
+# Where other trees could answer just as well, one with less than this chance of a usable run is given up.
+WORTH_ANOTHER_TRY = 0.2
+# Up to so many runs go to the tree itself. After that the ends keep pace, since it is compared with their rates.
+RUNS_BEFORE_THE_ENDS = 8
+
+# --- Looking for states that pass ---
+
+# The states that are tried before the answer is "never passed". More would find a shorter passing stretch.
+MAX_SCANNED = 40
+# The prior that a state after the culprit passes. In general it is so low that one pass of a flaky check is luck.
+UNEXPECTED_PASS = 0.005
+# Where the diffs hint at a mend, fewer passes show it.
+HINTED_PASS = 0.1
+# The new states that are run in looking for a mend. Even a search whose answer is right pays for them.
+MAX_MEND_LOOKS = 6
+# Of those, how many may go to one stretch. More than one is needed only when they are half-finished.
+MAX_LOOKS_IN_A_STRETCH = 3
+# With no hint of where a mend is, the middle and the two quarters are tried.
+SPOT_CHECKS = 3
+# The states that are tried as a start for late tests. Each costs a merge, and the first that takes them is used.
+MAX_STARTS_TRIED = 200
+
+# --- The proof. Each limit trades runs for a fuller answer. ---
+
+# Repeats of a proof that failed in another way. They rule out a flake before the costly search for what else is wrong.
+PROOF_RETRIES = 2
+# The hunks of a culprit that are undone one at a time, before groups of them are tried.
+MAX_SINGLE_HUNKS = 12
+# The trials for shrinking a set of hunks. One hunk of n takes about 2·log2(n), but the worst case is quadratic.
+MAX_HUNK_QUESTIONS = 60
+# The new trees that are run in looking for the pieces at fault among hidden suspects.
+MAX_GROUPS_RUN = 40
+# The pieces that are considered there. Each costs a trial merge.
+MAX_PIECES = 300
+# A group of pieces this small is tried one by one, since halving it would save no run.
+TRIED_ONE_BY_ONE = 3
+# With more hunks than this among several suspects, whole changes are ruled out first.
+MAX_HUNKS_TOGETHER = 64
+# Pairs are tried among at most so many changes, which makes ten trials.
+MAX_PAIRED = 5
+# The further culprits that are looked for. Each costs a search of its own.
+MAX_OTHERS = 4
+# How often the blame may pass to a later change that wrote the fault again. Each time the hunks are shrunk anew.
+MAX_COMEBACKS = 3
+# The later changes that are tried for that, latest first.
+MAX_LATER_WRITERS = 4
+
+# --- Reading a command's runs ---
+
+# "It passes now" means that a failure at least this frequent would have shown. At 99% that takes 17 passes.
+RAREST_FAILURE = 0.25
+# So many failures that all differ show that the output holds something random. Two may just be two faults.
+FAILURES_FOR_RANDOM_OUTPUT = 3
+# When other states fail in another way, today's failure must show this often, lest it was the odd one out.
+TARGET_LEAD = 2
+# If today's tree has failed in another way too, it must lead by this many runs.
+CONTESTED_TARGET_LEAD = 3
+# Waiting for a failure that only other states showed gets this share of the runs that "it passes now" takes.
+RARER_FAILURE_EFFORT = 0.5
+# The prior that a state is half-finished. More gives up sooner on one that fails in another way.
+BROKEN_STATES = 0.2
+# The rate of an unrelated failure that was seen to come and go on one tree. It is high, so such states are retried.
+KNOWN_FLAKE_RATE = 0.45
+# The rate of one that was not. It is low, so two such runs give a state up.
+UNKNOWN_FLAKE_RATE = 0.05
+
+# --- Reading the runs of a suite or an eval set ---
+
+# The conventional level of significance.
+ALPHA = 0.05
+# The fewest runs at each end with which the ends can differ at that level: 3/3 against 0/3 gives exactly 0.05.
+LEAST_RUNS_AT_AN_END = 4
+# The search runs only so many of the tasks that fell. Each further one costs as much, and tells less.
+TELLING_TASKS = 8
+# A task whose pass rate fell this far is tested again, even if the totals hide it. Less would retest mere noise.
+FAR_FALL = 0.6
+# The fewest runs at each end in that retest. With six, one stray result still leaves it significant.
+RETEST_RUNS = 6
+# A result that was cut off or unreadable may be chance, so a task gets this many tries.
+TRIES_FOR_A_RESULT = 3
+
+# --- Reruns that notice an outage. Odds are logarithms. ---
+
+# A state is presumed unchanged, so modest odds confirm that,
+ODDS_UNCHANGED = math.log(10)
+# and it takes long odds to show a change, which throws the search's runs away.
+ODDS_CHANGED = -math.log(1000)
+# The runs that one state gets for this. They are paid on top of every search.
+MAX_RERUNS = 24
+# With many tasks it still gets this many rounds, so that one bad round does not decide.
+LEAST_RERUN_ROUNDS = 4
+# So many failures in a row, of tasks that passed before, are taken for an outage.
+TRIES_FOR_A_PASS = 16
