@@ -1,120 +1,171 @@
-"""The user's commits as their own git would check them out: fetched, filtered, and with their line endings.
-
-Their git does the work, since it has their settings and keys. What it fetches goes to the scratch repository.
-"""
+"""The user's commits as their own git would check them out: fetched, filtered, and with their line endings."""
 
 import os
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from culprit_mcp.trees.objects import SUBMODULE, Entry, Objects
 from shadow.errors import GitError, UserError
 from shadow.git import Git, join, split
 
+_VARIABLES_FOR_FETCHING = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_LFS_")
+# Left on, these would write to the user's git directory, or leave files out.
+_OVERRIDES = (
+    *("-c", "core.splitIndex=false"),
+    *("-c", "core.sparseCheckout=false"),
+    *("-c", "maintenance.auto=false"),
+    *("-c", "gc.auto=0"),
+)
+# Fetches just the objects that it reads from standard input, and changes no ref.
+_FETCH_OBJECTS = (
+    *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-tags", "--no-write-fetch-head"),
+    *("--recurse-submodules=no", "--filter=blob:none", "--stdin", "--end-of-options"),
+)
 _ATTRIBUTES = ("filter", "ident", "working-tree-encoding", "eol", "text")
-_FOR_FETCHING = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_LFS_")
-# These would write to the user's git directory, or leave files out.
-_SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "maintenance.auto=false", "gc.auto=0")
-Attributes = tuple[bytes, ...]
+
+
+class _Conversion(NamedTuple):
+    """All that decides what a file becomes when it is checked out."""
+
+    path: str
+    committed: Entry
+    attributes: tuple[bytes, ...]  # The values of `_ATTRIBUTES`.
 
 
 class Checkout:
+    """Turns the user's commits into the trees that a checkout would put on disk.
+
+    Their git does the work, since it has their settings and keys. What it fetches goes to the scratch repository.
+    """
+
     def __init__(self, objects: Objects, root: str) -> None:
-        self.objects, self._git = objects, Git(root)
-        self._git.environment |= {name: value for name, value in os.environ.items() if name.startswith(_FOR_FETCHING)}
+        self.objects = objects
+        self._git = Git(root)
+        for name, value in os.environ.items():
+            if name.startswith(_VARIABLES_FOR_FETCHING):
+                self._git.environment[name] = value
         self._git.environment |= {"GIT_OBJECT_DIRECTORY": str(objects.store), "GIT_TERMINAL_PROMPT": "0"}
-        self._trees: dict[str, str] = {}
-        self._files: dict[tuple[str, Entry, Attributes], Entry] = {}
+        self._trees: dict[str, str] = {}  # By commit.
+        self._converted: dict[_Conversion, Entry] = {}
 
     def git(self, *args: str, stdin: bytes = b"", variables: dict[str, str] | None = None) -> bytes:
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        return self._git(*settings, *args, stdin=stdin, variables=variables)
+        return self._git(*_OVERRIDES, *args, stdin=stdin, variables=variables)
 
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
             self.fetch([commit])
             tree = self.objects.tree_of(commit)
-            self._trees[commit] = self.objects.overlay(tree, self._converted(tree))
+            self._trees[commit] = self.objects.overlay(tree, self._converted_files(tree))
         return self._trees[commit]
 
     def fetch(self, commits: Iterable[str], *, contents: bool = True) -> None:
         """Get what a partial clone lacks of these commits: their folders, and with `contents` their files."""
-        if not (remote := self._promisor):
+        remote = self._promisor
+        if not remote:
             return
-        asked, tried = "".join(f"{commit}\n" for commit in commits).encode(), b""
-        listing = ["rev-list", "--objects", "--no-walk", "--missing=print", "--quiet", "--stdin"]
-        listing += [] if contents else ["--filter=blob:none"]
-        fetching = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-tags", "--no-write-fetch-head"]
-        fetching += ["--recurse-submodules=no", "--filter=blob:none", "--stdin", "--end-of-options", remote]
-        while missing := self.objects.git(*listing, stdin=asked).replace(b"?", b""):
+        asked = "".join(f"{commit}\n" for commit in commits).encode()
+        tried = b""
+        # A fetched folder may turn out to hold more that is missing.
+        while missing := self._missing_objects(asked, contents):
+            if missing == tried:
+                raise _cannot_fetch(remote, "it did not send them")
+            tried = missing
             try:
-                if missing == tried:
-                    raise GitError("it did not send them")
-                self.git(*fetching, stdin=(tried := missing))
+                self.git(*_FETCH_OBJECTS, remote, stdin=missing)
             except GitError as error:
-                raise UserError(
-                    f"This partial clone lacks old files, and {remote} cannot supply them ({error}); "
-                    "try again when it can be reached."
-                ) from None
+                raise _cannot_fetch(remote, str(error)) from None
+
+    def _missing_objects(self, commits: bytes, contents: bool) -> bytes:
+        """Their ids, one on a line, as `commits` are."""
+        options = ["--objects", "--no-walk", "--missing=print", "--quiet", "--stdin"]
+        if not contents:
+            options.append("--filter=blob:none")
+        return self.objects.git("rev-list", *options, stdin=commits).replace(b"?", b"")
 
     @cached_property
     def _promisor(self) -> str | None:
-        settings = self._settings
-        for name, value in settings.items():
+        """The remote from which a partial clone gets what it lacks."""
+        for name, value in self._settings.items():
             if name.startswith("remote.") and name.endswith(".promisor") and value == "true":
                 return name.removeprefix("remote.").removesuffix(".promisor")
-        return settings.get("extensions.partialclone")
+        return self._settings.get("extensions.partialclone")
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        records = (os.fsdecode(record).partition("\n") for record in split(self.git("config", "--list", "-z")))
-        return {name: value for name, _, value in records}
+        settings = {}
+        for record in split(self.git("config", "--list", "-z")):
+            name, _, value = os.fsdecode(record).partition("\n")
+            settings[name] = value
+        return settings
 
-    def _converted(self, tree: str) -> dict[str, Entry]:
+    def _converted_files(self, tree: str) -> dict[str, Entry]:
         """The files of `tree` that differ once they are checked out."""
         files = {path: entry for path, entry in self.objects.entries(tree).items() if entry.is_file}
         with tempfile.TemporaryDirectory(dir=self.objects.folder) as folder:
             variables = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_ATTR_SOURCE": tree}
             self.git("read-tree", tree, variables=variables)
-            wanted = [(path, files[path], found) for path, found in self._attributes(files, variables).items()]
-            if new := [key for key in wanted if key not in self._files]:
-                paths = [path for path, _, _ in new]
-                with suppress(GitError):  # A filter lacks a key or a download. Its files stay as committed.
-                    checking_out = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
-                    self.git(*checking_out, stdin=join(list(map(os.fsencode, paths))), variables=variables)
-                written = self.objects.from_disk(f"{folder}/files", paths)
-                for key in new:
-                    path, committed, _ = key
-                    self._files[key] = committed._replace(oid=written.get(path, committed).oid)
-        return {key[0]: self._files[key] for key in wanted if self._files[key] != key[1]}
+            conversions = self._conversions(files, variables)
+            unknown = [conversion for conversion in conversions if conversion not in self._converted]
+            if unknown:
+                self._convert(unknown, f"{folder}/files", variables)
+        return {
+            conversion.path: self._converted[conversion]
+            for conversion in conversions
+            if self._converted[conversion] != conversion.committed
+        }
 
-    def _attributes(self, paths: Iterable[str], variables: dict[str, str]) -> dict[str, Attributes]:
-        """Of the paths that git may convert."""
-        asked = join(list(map(os.fsencode, paths)))
-        fields = split(
-            self.git("check-attr", "--cached", "-z", "--stdin", *_ATTRIBUTES, stdin=asked, variables=variables)
-        )
+    def _conversions(self, files: dict[str, Entry], variables: dict[str, str]) -> list[_Conversion]:
+        """Those of `files` that git may convert."""
+        asked = join([os.fsencode(path) for path in files])
+        output = self.git("check-attr", "--cached", "-z", "--stdin", *_ATTRIBUTES, stdin=asked, variables=variables)
         prefers_crlf = self._settings.get("core.autocrlf") == "true" or self._settings.get("core.eol") == "crlf"
-        found, size = {}, 3 * len(_ATTRIBUTES)
-        for start in range(0, len(fields), size):
-            values = tuple(fields[start + 2 : start + size : 3])
-            *converters, eol, text = values
+        # For each file and each attribute, git gives three fields: the path, the attribute and its value.
+        fields = split(output)
+        paths = fields[0::3]
+        values = fields[2::3]
+        conversions = []
+        for start in range(0, len(values), len(_ATTRIBUTES)):
+            attributes = tuple(values[start : start + len(_ATTRIBUTES)])
+            *converters, eol, text = attributes
             gets_crlf = text != b"unset" and (eol == b"crlf" or (prefers_crlf and eol != b"lf"))
             if gets_crlf or any(value not in (b"unspecified", b"unset") for value in converters):
-                found[os.fsdecode(fields[start])] = values
-        return found
+                path = os.fsdecode(paths[start])
+                conversions.append(_Conversion(path, files[path], attributes))
+        return conversions
+
+    def _convert(self, conversions: list[_Conversion], folder: str, variables: dict[str, str]) -> None:
+        """Check these files out into `folder`, and remember what each became."""
+        paths = [conversion.path for conversion in conversions]
+        asked = join([os.fsencode(path) for path in paths])
+        with suppress(GitError):  # A filter lacks a key or a download. Its files stay as committed.
+            self.git("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=asked, variables=variables)
+        written = self.objects.from_disk(folder, paths)
+        for conversion in conversions:
+            oid = written.get(conversion.path, conversion.committed).oid
+            self._converted[conversion] = Entry(conversion.committed.mode, oid)
 
 
 def with_submodules(objects: Objects, tree: str) -> str:
-    """A commit names its submodules' commits. A run needs their files."""
+    """`tree` with its submodules' files. A commit only names their commits, which is not enough for a run."""
     overlay: dict[str, Entry | None] = {}
     for path, entry in objects.entries(tree).items():
-        if entry.mode == SUBMODULE:
-            try:
-                inner = objects.entries(with_submodules(objects, entry.oid))
-            except GitError:  # Not fetched, so it stays empty, as in the user's checkout.
-                continue
-            overlay |= {path: None} | {f"{path}/{name}": file for name, file in inner.items()}
+        if entry.mode != SUBMODULE:
+            continue
+        try:
+            files = objects.entries(with_submodules(objects, entry.oid))
+        except GitError:  # Not fetched, so it stays empty, as in the user's checkout.
+            continue
+        overlay[path] = None
+        for name, file in files.items():
+            overlay[f"{path}/{name}"] = file
     return objects.overlay(tree, overlay)
+
+
+def _cannot_fetch(remote: str, reason: str) -> UserError:
+    return UserError(
+        f"This partial clone lacks old files, and {remote} cannot supply them ({reason}); "
+        "try again when it can be reached."
+    )

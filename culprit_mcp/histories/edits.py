@@ -8,12 +8,20 @@ from culprit_mcp.results import Change
 from shadow.errors import UserError
 from shadow.timeline import Session, Snapshot, Timeline
 
+# SQLite refuses a number that does not fit in 64 bits. This limit and the pattern's 15 digits stay below that.
+_TOO_LARGE_A_NUMBER = 2**62
+_START = re.compile(r"(turn|edit)[: ] *(\d{1,15})")
+_SESSIONS_LISTED = 5
+
 
 def describe_edit(edit: Snapshot, latest: int) -> Change:
-    fields = edit._asdict()
-    shared = {name: fields[name] for name in Change.model_fields.keys() & fields.keys() - {"time"}}
-    time = datetime.fromtimestamp(edit.time, UTC).isoformat(timespec="seconds")
-    return Change(**shared, edit=edit.number, edits_ago=latest - edit.number, time=time)
+    copied = {name: value for name, value in edit._asdict().items() if name in Change.model_fields and name != "time"}
+    return Change(**copied, edit=edit.number, edits_ago=latest - edit.number, time=time_of(edit))
+
+
+def time_of(snapshot: Snapshot) -> str:
+    """As results give it."""
+    return datetime.fromtimestamp(snapshot.time, UTC).isoformat(timespec="seconds")
 
 
 def edit_node(edit: Snapshot, parents: tuple[int, ...] = ()) -> Node:
@@ -21,9 +29,11 @@ def edit_node(edit: Snapshot, parents: tuple[int, ...] = ()) -> Node:
 
 
 def find_edit(timeline: Timeline, number: int) -> Snapshot:
-    edit, last = timeline.snapshot(number) if abs(number) < 2**62 else None, timeline.latest()
-    if edit and edit.before:
-        return edit
+    if abs(number) < _TOO_LARGE_A_NUMBER:
+        edit = timeline.snapshot(number)
+        if edit and edit.before:
+            return edit
+    last = timeline.latest()
     if last and 0 < number <= last.number:
         raise UserError(f"Edit {number} was dropped with its session; `culprit-mcp log` lists the edits that are kept.")
     raise UserError(f"There is no edit {number}; `culprit-mcp log` lists the edits.")
@@ -33,33 +43,32 @@ def find_session(timeline: Timeline, name: str) -> Session:
     """By its id, or by the start of that."""
     sessions = timeline.sessions()
     found = [session for session in sessions if session.id == name]
-    found = found or [session for session in sessions if session.id.startswith(name)]
-    if len(found) != 1:
-        problem = "More than one session begins with" if found else "No session is called"
-        known = ", ".join(session.id for session in (found or sessions)[:5]) or "none yet"
-        raise UserError(f"{problem} {name!r}; use one of the recorded ones ({known}).")
-    return found[0]
+    if not found:
+        found = [session for session in sessions if session.id.startswith(name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise UserError(f"More than one session begins with {name!r}; use one of the recorded ones ({_ids(found)}).")
+    raise UserError(f"No session is called {name!r}; use one of the recorded ones ({_ids(sessions)}).")
 
 
 def first_snapshot(timeline: Timeline, session_name: str | None, start: str | None) -> int:
-    """The snapshot at which a search of these edits begins."""
-    if session_name:
-        session = find_session(timeline, session_name)
-    else:
-        # A session that has only just opened has nothing to search yet.
-        sessions = timeline.sessions()
-        session = next((session for session in sessions if timeline.edits(after=session.start)), sessions[0])
+    """The snapshot at which a search of these edits begins. `start` is the value of --from."""
+    session = find_session(timeline, session_name) if session_name else _default_session(timeline)
     if not start:
         return session.start
-    match = re.fullmatch(r"(turn|edit)[: ] *(\d{1,15})", start.strip().lower())
+    match = _START.fullmatch(start.strip().lower())
     if not match:
         raise UserError(f"--from {start!r} is not understood; write turn:N or edit:N.")
     number = int(match[2])
     if match[1] == "edit":
-        return find_edit(timeline, number).number - 1 if number else 0
-    if turn := timeline.turn(session.id, number):
-        return turn.start
-    raise UserError(f"Session {session.id} has no turn {number}; `culprit-mcp log` shows each edit's turn.")
+        if number == 0:
+            return 0
+        return find_edit(timeline, number).number - 1
+    turn = timeline.turn(session.id, number)
+    if not turn:
+        raise UserError(f"Session {session.id} has no turn {number}; `culprit-mcp log` shows each edit's turn.")
+    return turn.start
 
 
 def snapshots_between(timeline: Timeline, first: int, last: int) -> list[Snapshot]:
@@ -72,14 +81,39 @@ def snapshots_between(timeline: Timeline, first: int, last: int) -> list[Snapsho
         return [today]
     found: list[Snapshot] = []
     for edit in edits:
-        assert edit.before
-        if not found or found[-1].number != edit.number - 1:
-            # The start of the range, or the net effect of edits that gc dropped with their session.
-            before = found[-1].commit if found else None
-            known = timeline.snapshot(edit.number - 1)
-            tree = known.tree if known else f"{edit.before}^{{tree}}"
-            stand_in = Snapshot(edit.number - 1, edit.before, tree, before, edit.session, edit.time, [], [], [])
-            head = edit.brought[0] if edit.brought else edit.head
-            found.append(stand_in._replace(time=known.time, head=known.head) if known else stand_in._replace(head=head))
+        if not found:
+            found.append(_snapshot_before(timeline, edit, None))
+        elif found[-1].number != edit.number - 1:
+            # Gc dropped the edits in between with their session. One snapshot stands for their net effect.
+            found.append(_snapshot_before(timeline, edit, found[-1].commit))
         found.append(edit)
     return found
+
+
+def _snapshot_before(timeline: Timeline, edit: Snapshot, previous_commit: str | None) -> Snapshot:
+    """The state in which `edit` was made. The edit keeps its commit, even if the timeline has dropped it."""
+    assert edit.before
+    number = edit.number - 1
+    known = timeline.snapshot(number)
+    if known:
+        tree = known.tree
+        time = known.time
+        head = known.head
+    else:
+        tree = f"{edit.before}^{{tree}}"
+        time = edit.time
+        head = edit.brought[0] if edit.brought else edit.head
+    return Snapshot(number, edit.before, tree, previous_commit, edit.session, time, [], [], [], head=head)
+
+
+def _default_session(timeline: Timeline) -> Session:
+    """The latest since whose start anything was edited. One that has only just opened has nothing to search."""
+    sessions = timeline.sessions()
+    for session in sessions:
+        if timeline.edits(after=session.start):
+            return session
+    return sessions[0]
+
+
+def _ids(sessions: list[Session]) -> str:
+    return ", ".join(session.id for session in sessions[:_SESSIONS_LISTED]) or "none yet"

@@ -12,35 +12,43 @@ from shadow.timeline import Snapshot
 
 @dataclass(frozen=True)
 class Node:
-    """A state, and the change that led to it."""
+    """A state of the project, and the change that led to it."""
 
     commit: str
-    tree: str  # Equal for equal states. It is the state itself, unless `checkout` or `make` is set.
-    parents: tuple[int, ...]
-    before: str | None  # The commit that its change is relative to. None when it lies outside the range.
+    tree: str  # Equal for equal states. With `checkout` or `make` it is only a key, and `state()` gives the tree.
+    parents: tuple[int, ...]  # Their places in the history's `nodes`.
+    before: str | None  # The commit that its change is relative to. None when that lies outside the range.
     # Files that entered or left the snapshots while they stayed on disk. They are no part of the change.
     revealed: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     only: frozenset[str] | None = None  # If set, no other file is part of the change.
     after: str | None = None  # The commit at which its change ends, when that is less than all that was recorded.
-    checkout: Checkout | None = None  # For one of the user's commits.
+    checkout: Checkout | None = None  # Set for one of the user's commits.
     make: Callable[[], str | None] | None = None  # Builds a state that was never on disk, if it can.
 
     @property
     def end(self) -> str:
+        """The commit at which its change ends."""
         return self.after or self.commit
 
     def changes(self, path: str) -> bool:
         """Whether a difference in `path` is part of its change."""
-        return path not in self.revealed and path not in self.hidden and (self.only is None or path in self.only)
+        if path in self.revealed or path in self.hidden:
+            return False
+        return self.only is None or path in self.only
 
     def state(self) -> str | None:
+        """Its tree, or None if that cannot be built."""
         if self.make:
             return self.make()
-        return self.checkout.tree_of(self.commit) if self.checkout else self.tree
+        if self.checkout:
+            return self.checkout.tree_of(self.commit)
+        return self.tree
 
 
 class History(ABC):
+    """The states that a search looks through. Its methods take a node by its place in `nodes`."""
+
     nodes: list[Node]  # Parents first. The first is the old end and the last is today.
 
     @abstractmethod
@@ -89,6 +97,11 @@ def tree_before(objects: Objects, node: Node) -> str:
 
 def fetch_commits(nodes: list[Node], *, contents: bool) -> None:
     """Before these nodes' changes are read in bulk, get what a partial clone lacks of them."""
-    commits = [node for node in nodes if node.checkout and node.before]
-    if commits and (checkout := commits[0].checkout):
-        checkout.fetch({commit for node in commits for commit in (node.before, node.end) if commit}, contents=contents)
+    checkout = None  # The nodes of one history share it.
+    commits: set[str] = set()
+    for node in nodes:
+        if node.checkout and node.before:
+            checkout = node.checkout
+            commits |= {node.before, node.end}
+    if checkout:
+        checkout.fetch(commits, contents=contents)

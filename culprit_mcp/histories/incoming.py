@@ -1,8 +1,4 @@
-"""The commits that a pull, merge, rebase or checkout brought, as states between two snapshots.
-
-Each state is the work tree as it was before, with the changes up to that commit merged in. So a commit that only
-breaks the agent's own work is found too.
-"""
+"""The commits that a pull, merge, rebase or checkout brought, as states between two snapshots."""
 
 from functools import partial
 
@@ -12,60 +8,88 @@ from culprit_mcp.trees.undo import Undone, undo
 from shadow.errors import GitError
 from shadow.timeline import Snapshot
 
-MAX_INCOMING = 5000
+_MAX_COMMITS = 5000  # An edit that brought more stays one change, so that a huge pull cannot swamp the search.
+_ALREADY_THERE = "="  # How `git log --cherry-mark` marks a commit whose change the other side has too.
 
 
-class Incoming:
+class IncomingCommits:
+    """The commits that one edit brought.
+
+    The state at each is the working tree as it was before the edit, with the changes up to that commit merged in.
+    So a commit that only breaks the agent's own work is found too.
+    """
+
     def __init__(self, checkout: Checkout, edit: Snapshot, onto: str, paths: frozenset[str]) -> None:
         """`onto` is the tree before the edit, and `paths` are the files that the edit changed."""
         assert edit.brought
-        self.checkout, self.objects, self.edit, self.onto, self.paths = checkout, checkout.objects, edit, onto, paths
-        self.left, self.reached = edit.brought
+        self._checkout = checkout
+        self._objects = checkout.objects
+        self._edit = edit
+        self._onto = onto
+        self._paths = paths
+        self._old_head, self._new_head = edit.brought
 
     def nodes(self, parent: int, first: int) -> list[Node]:
-        """They follow the node `parent`, and will be numbered from `first`. The last one holds them all."""
+        """They follow the node `parent`, and will be numbered from `first`. The last one holds all their changes."""
         nodes: list[Node] = []
-        places: dict[str, tuple[int, ...]] = {}
-        for mark, commit, *parents in self._commits():
-            above = tuple(dict.fromkeys(node for other in parents for node in places.get(other, ())))
+        # For each commit, its own node, or the nearest ones before it if it has none.
+        nodes_of: dict[str, tuple[int, ...]] = {}
+        for mark, commit, *parents in self._log():
+            above = tuple(dict.fromkeys(node for other in parents for node in nodes_of.get(other, ())))
             # A rebase's copy of the agent's own commit brings nothing, and a pull's merge is the edit itself.
-            if mark == "=" or not parents or (len(parents) > 1 and self.left in parents):
-                places[commit] = above
+            is_the_pulls_merge = len(parents) > 1 and self._old_head in parents
+            if mark == _ALREADY_THERE or not parents or is_the_pulls_merge:
+                nodes_of[commit] = above
                 continue
-            places[commit] = (first + len(nodes),)
-            identity, make = f"{self.onto}+{commit}", partial(self._state, commit)
+            nodes_of[commit] = (first + len(nodes),)
             node = Node(
-                commit, identity, above or (parent,), parents[0], only=self.paths, checkout=self.checkout, make=make
+                commit,
+                tree=f"{self._onto}+{commit}",
+                parents=above or (parent,),
+                before=parents[0],
+                only=self._paths,
+                checkout=self._checkout,
+                make=partial(self._state, commit),
             )
             nodes.append(node)
-        # One commit of a person's own is no more telling than their edit.
-        is_worthwhile = self.edit.by_git or len(nodes) > 1
-        return nodes if is_worthwhile and places.get(self.reached) == (first + len(nodes) - 1,) else []
+        if len(nodes) <= 1 and not self._edit.by_git:  # One commit of a person's own tells no more than their edit.
+            return []
+        last = first + len(nodes) - 1
+        if nodes_of.get(self._new_head) != (last,):
+            return []
+        return nodes
 
     def explained(self, commit: str) -> str:
         """The state at `commit`, in which files that conflict stay as they were."""
-        return self.objects.overlay(self.onto, self._merged(commit).overlay)
+        return self._objects.overlay(self._onto, self._merged(commit).overlay)
 
-    def _commits(self) -> list[list[str]]:
+    def _log(self) -> list[list[str]]:
+        """Parents first. Each row holds a mark, the commit and its parents."""
         options = ["--topo-order", "--reverse", "--cherry-mark", "--right-only", "--no-show-signature"]
-        options += [f"--max-count={MAX_INCOMING + 1}", "--format=%m %H %P"]
+        options += [f"--max-count={_MAX_COMMITS + 1}", "--format=%m %H %P"]
         try:
-            self.checkout.git("merge-base", self.left, self.reached)
-            rows = self.checkout.git("log", *options, f"{self.left}...{self.reached}", "--").decode().splitlines()
+            self._checkout.git("merge-base", self._old_head, self._new_head)
+            output = self._checkout.git("log", *options, f"{self._old_head}...{self._new_head}", "--")
         except GitError:  # They are unrelated, or the user's gc has dropped one.
             return []
-        return [row.split() for row in rows] if len(rows) <= MAX_INCOMING else []
+        rows = output.decode().splitlines()
+        if len(rows) > _MAX_COMMITS:
+            return []
+        return [row.split() for row in rows]
 
     def _state(self, commit: str) -> str | None:
         try:
             merged = self._merged(commit)
         except GitError:  # It is from an unrelated history that was merged in.
             return None
-        return None if merged.conflicts else self.objects.overlay(self.onto, merged.overlay)
+        if merged.conflicts:
+            return None
+        return self._objects.overlay(self._onto, merged.overlay)
 
     def _merged(self, commit: str) -> Undone:
-        fork = self.checkout.git("merge-base", self.left, commit).decode().strip()
-        base, theirs = self.checkout.tree_of(fork), self.checkout.tree_of(commit)
+        fork = self._checkout.git("merge-base", self._old_head, commit).decode().strip()
+        base = self._checkout.tree_of(fork)
+        theirs = self._checkout.tree_of(commit)
         # To apply a change is to undo its reverse.
-        reverse = [file for file in self.objects.changes(theirs, base) if {file.path, file.old_path} & self.paths]
-        return undo(self.objects, reverse, base, self.onto)
+        reverse = [file for file in self._objects.changes(theirs, base) if {file.path, file.old_path} & self._paths]
+        return undo(self._objects, reverse, base, self._onto)

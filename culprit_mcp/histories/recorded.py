@@ -1,4 +1,4 @@
-"""The recorded edits as a history, with what git did made plain, and perhaps the commits that came before them."""
+"""The recorded edits, as a history."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,7 +7,7 @@ from functools import partial
 from culprit_mcp.histories.commits import CommitHistory, Repository
 from culprit_mcp.histories.edits import describe_edit, edit_node, snapshots_between
 from culprit_mcp.histories.history import History, Node
-from culprit_mcp.histories.incoming import Incoming
+from culprit_mcp.histories.incoming import IncomingCommits
 from culprit_mcp.histories.round_trips import RoundTrips
 from culprit_mcp.histories.uncommitted import describe_uncommitted, head_at, uncommitted_node
 from culprit_mcp.results import UNCOMMITTED, Change
@@ -16,6 +16,12 @@ from shadow.timeline import AGENT, Snapshot
 
 
 class EditHistory(History):
+    """The edits between two snapshots, and perhaps the commits that came before them.
+
+    Most edits are one node each, but not those that git made. What it only took away and brought back is left out
+    (see `round_trips`), and each commit that it brought gets a node of its own (see `incoming`).
+    """
+
     def __init__(
         self,
         store: Store,
@@ -24,18 +30,29 @@ class EditHistory(History):
         base: str | None = None,
         followed: Collection[int] = (),
     ) -> None:
-        """With `base`, it begins at that commit, and leads through the uncommitted changes to the first snapshot."""
-        self.timeline, self.repository, self.objects = store.timeline, repository, repository.objects
-        self.start, *edits = self._snapshots = snapshots_between(self.timeline, *span)
-        self.last = span[1]
+        """With `base`, it begins at that commit, and leads through the uncommitted changes to the first snapshot.
+
+        `span` holds the numbers of the first and the last snapshot. `followed` is handed to `RoundTrips`.
+        """
+        self.timeline = store.timeline
+        self.repository = repository
+        self.objects = repository.objects
+        first, self.last = span
+        self._snapshots = snapshots_between(self.timeline, first, self.last)
+        self.start, *edits = self._snapshots
+
         self.nodes = []
-        self._edits: dict[int, Snapshot] = {}  # By node: the edit that led to it,
-        self._bringers: dict[int, Snapshot] = {}  # or that brought its commit.
+        self._edits: dict[int, Snapshot] = {}  # By node: the edit that led to it.
+        self._brought_by: dict[int, Snapshot] = {}  # By node: the edit that brought its commit.
         self._on_disk: dict[int, int] = {}  # By snapshot: the node with its state.
-        self._uncommitted: int | None = None
-        # What an edit in the range brought back may have left before the range began.
-        earlier = [edit for edit in self.timeline.edits() if edit.number <= self.last] if _git_acted(edits) else []
-        self.trips = RoundTrips(self.objects, earlier, followed)
+        self._uncommitted: int | None = None  # The node of the uncommitted changes.
+
+        all_edits = []
+        if any(edit.by_git for edit in edits):
+            # What an edit in the range brought back may have left before the range began.
+            all_edits = [edit for edit in self.timeline.edits() if edit.number <= self.last]
+        self.trips = RoundTrips(self.objects, all_edits, followed)
+
         self._add_start(store, base)
         for edit in edits:
             self._add_edit(edit)
@@ -43,23 +60,26 @@ class EditHistory(History):
     def describe(self, node: int) -> Change:
         if node == self._uncommitted:
             return describe_uncommitted(self.start)
-        if edit := self._edits.get(node):
-            return describe_edit(edit, self.last)
+        if node in self._edits:
+            return describe_edit(self._edits[node], self.last)
         change = self.repository.describe(self.nodes[node].commit)
-        if bringer := self._bringers.get(node):
-            change.came_with, change.command = bringer.number, bringer.command
+        if node in self._brought_by:
+            change.came_with = self._brought_by[node].number
+            change.command = self._brought_by[node].command
         return change
 
     def label(self, node: int) -> str:
         if node == self._uncommitted:
             return UNCOMMITTED
-        if edit := self._edits.get(node):
-            return f"edit {edit.number}" if node else f"snapshot {edit.number}"
-        return f"commit {self.nodes[node].commit[:8]}"
+        if node not in self._edits:
+            return f"commit {self.nodes[node].commit[:8]}"
+        number = self._edits[node].number
+        return f"snapshot {number}" if node == 0 else f"edit {number}"
 
     def further_back(self) -> str:
         earlier = [session.id for session in self.timeline.sessions() if session.start < self.start.number]
-        if self.nodes[0].checkout or not earlier:
+        begins_at_a_commit = self.nodes[0].checkout is not None
+        if begins_at_a_commit or not earlier:
             return "If you know a commit at which it passed, name it with --good."
         return f"Start earlier with --session {earlier[0]}, or name a commit at which it passed with --good."
 
@@ -70,73 +90,86 @@ class EditHistory(History):
         return self._on_disk.get(snapshot)
 
     def head(self, node: int) -> str | None:
-        edit = self.start if node == self._uncommitted else self._edits.get(node)
-        return edit.head if edit else self.nodes[node].commit
+        if node == self._uncommitted:
+            return self.start.head
+        if node in self._edits:
+            return self._edits[node].head
+        return self.nodes[node].commit
 
     def not_before(self, node: int) -> float:
-        edit = self._edits.get(node) or self._bringers.get(node)
+        edit = self._edits.get(node) or self._brought_by.get(node)
         if not edit:
             return 0
-        if edit.by == AGENT and edit.calls and not edit.command:  # An editing tool does nothing else.
+        if edit.by == AGENT and edit.calls and not edit.command:  # An editing tool writes, and is recorded at once.
             return edit.time
+        # A command or a person may have written at any time since the snapshot before.
         return max((other.time for other in self._snapshots if other.number < edit.number), default=0)
+
+    @property
+    def _last_node(self) -> int:
+        return len(self.nodes) - 1
 
     def _add_start(self, store: Store, base: str | None) -> None:
         start = self.start
-        if base and (head := head_at(self.repository, start)):
+        head = head_at(self.repository, start) if base else None
+        if base and head:
             self.nodes += CommitHistory(self.repository, base, head).nodes
-            if node := uncommitted_node(self.repository, store, start, head):
-                self._uncommitted = len(self.nodes)
-                self.nodes.append(replace(node, parents=(len(self.nodes) - 1,)))
+            uncommitted = uncommitted_node(self.repository, store, start, head)
+            if uncommitted:
+                self.nodes.append(replace(uncommitted, parents=(self._last_node,)))
+                self._uncommitted = self._last_node
         else:
             self._edits[0] = start
-            self.nodes.append(self._straightened(Node(start.commit, start.tree, (), None), start))
+            self.nodes.append(self._without_trips(Node(start.commit, start.tree, (), None), start))
         self._note_on_disk(start)
 
     def _add_edit(self, edit: Snapshot) -> None:
+        """An edit gets no node if nothing of its change is left. Such a node has no `before`."""
         assert edit.before
-        node = self._straightened(edit_node(edit, (len(self.nodes) - 1,)), edit)
-        was, now = self.trips.overlay(edit.number - 1), self.trips.overlay(edit.number)
-        if was != now or not was.keys().isdisjoint(edit.files):
-            node = self._between(node, self.objects.overlay(edit.before, was))
+        node = self._without_trips(edit_node(edit, (self._last_node,)), edit)
+        away_before = self.trips.overlay(edit.number - 1)
+        away_after = self.trips.overlay(edit.number)
+        if away_before != away_after or any(path in away_before for path in edit.files):
+            node = self._with_change_from(node, self.objects.overlay(edit.before, away_before))
         if edit.brought and node.before:
-            node = self._after_its_commits(node, edit)
+            node = self._add_incoming_commits(node, edit)
         if node.before:
-            self._edits[len(self.nodes)] = edit
             self.nodes.append(node)
+            self._edits[self._last_node] = edit
         self._note_on_disk(edit)
 
-    def _straightened(self, node: Node, snapshot: Snapshot) -> Node:
-        if not (overlay := self.trips.overlay(snapshot.number)):
+    def _add_incoming_commits(self, node: Node, edit: Snapshot) -> Node:
+        """Add the commits that the edit brought. Returns its node, with only the change that they do not explain."""
+        assert node.before
+        paths = frozenset(file.path for file in self.objects.changes(node.before, node.end, renames=False))
+        incoming = IncomingCommits(self.repository.checkout, edit, self.objects.tree_of(node.before), paths)
+        commits = incoming.nodes(parent=self._last_node, first=len(self.nodes))
+        if not commits:
+            return node
+        for commit in commits:
+            self.nodes.append(commit)
+            self._brought_by[self._last_node] = edit
+        rest = self._with_change_from(node, incoming.explained(commits[-1].commit))
+        if not rest.before:  # Then the last commit's state is the edit's, even where merging it met conflicts.
+            self.nodes[-1] = replace(self.nodes[-1], tree=node.tree, make=node.state)
+        return replace(rest, parents=(self._last_node,))
+
+    def _without_trips(self, node: Node, snapshot: Snapshot) -> Node:
+        """The node, with the content that git had only taken away for a while put back into its state."""
+        overlay = self.trips.overlay(snapshot.number)
+        if not overlay:
             return node
         make = partial(self.objects.overlay, node.tree, overlay)
         return replace(node, tree=f"{node.tree}+{sorted(overlay.items())}", make=make)
 
-    def _between(self, node: Node, before: str) -> Node:
-        """The node, with only the change from the tree `before` to its state. It has no `before` if that is none."""
-        old, new = (self.objects.tree_of(tree) for tree in (before, node.state() or node.tree))
+    def _with_change_from(self, node: Node, before: str) -> Node:
+        """The node, with only the change from the tree `before` to its state. It has no `before` if they are equal."""
+        old = self.objects.tree_of(before)
+        new = self.objects.tree_of(node.state() or node.tree)
         if old == new:
             return replace(node, before=None)
         return replace(node, before=self.objects.commit(old), after=self.objects.commit(new))
 
-    def _after_its_commits(self, node: Node, edit: Snapshot) -> Node:
-        """Add the commits that the edit brought. What they do not explain remains the edit's own."""
-        assert node.before
-        paths = frozenset(file.path for file in self.objects.changes(node.before, node.end, renames=False))
-        incoming = Incoming(self.repository.checkout, edit, self.objects.tree_of(node.before), paths)
-        if not (commits := incoming.nodes(len(self.nodes) - 1, len(self.nodes))):
-            return node
-        self._bringers |= dict.fromkeys(range(len(self.nodes), len(self.nodes) + len(commits)), edit)
-        self.nodes += commits
-        rest = self._between(node, incoming.explained(commits[-1].commit))
-        if not rest.before:  # Then the last commit's state is the edit's, even where merging it met conflicts.
-            self.nodes[-1] = replace(self.nodes[-1], tree=node.tree, make=node.state)
-        return replace(rest, parents=(len(self.nodes) - 1,))
-
     def _note_on_disk(self, snapshot: Snapshot) -> None:
         if not self.trips.overlay(snapshot.number):
-            self._on_disk[snapshot.number] = len(self.nodes) - 1
-
-
-def _git_acted(edits: list[Snapshot]) -> bool:
-    return any(edit.by_git for edit in edits)
+            self._on_disk[snapshot.number] = self._last_node

@@ -16,98 +16,112 @@ from culprit_mcp.trees.objects import Entry, FileChange, Objects
 from culprit_mcp.trees.undo import Conflict, undo_in_file
 from shadow.timeline import Snapshot
 
-_COMPARED_DEPARTURES = 3
+_COMPARED_DEPARTURES = 3  # Comparing lines means reading files, so only git's latest changes to a file are tried.
 
 
-class Step(NamedTuple):
+class _FileEdit(NamedTuple):
     """One edit's change to one file."""
 
-    edit: int
+    number: int
     old: Entry | None
     new: Entry | None
     by_git: bool
 
 
 class RoundTrips:
+    """Each file's edits as they were recorded, and as they would have been had git taken nothing away."""
+
     def __init__(self, objects: Objects, edits: list[Snapshot], followed: Collection[int] = ()) -> None:
         """What git restored in the `followed` edits is taken to have never left, even if an agent had removed it."""
-        self.objects = objects
+        self._objects = objects
         self._lines = cache(self._read_lines)
-        self._recorded: defaultdict[str, list[Step]] = defaultdict(list)
-        self._straight: dict[str, list[Step]] = {}  # Only the files that made a round trip.
+        self._recorded: defaultdict[str, list[_FileEdit]] = defaultdict(list)
+        self._without_trips: dict[str, list[_FileEdit]] = {}  # Only the files that made a round trip.
         changes = objects.changes_of_many([(edit.before, edit.commit) for edit in edits if edit.before])
         for edit, files in zip(edits, changes, strict=True):
             for file in files:
                 if file.path not in edit.revealed and file.path not in edit.hidden:
-                    self._add(file.path, Step(edit.number, file.old, file.new, edit.by_git), edit.number in followed)
+                    file_edit = _FileEdit(edit.number, file.old, file.new, edit.by_git)
+                    self._add(file.path, file_edit, is_followed=edit.number in followed)
 
     def overlay(self, snapshot: int) -> dict[str, Entry | None]:
         """The files in which that snapshot would differ, had nothing left."""
         found = {}
-        for path, steps in self._straight.items():
-            first = self._recorded[path][0].old
-            content = _content_at(steps, snapshot, first)
-            if content != _content_at(self._recorded[path], snapshot, first):
+        for path, edits in self._without_trips.items():
+            original = self._recorded[path][0].old
+            content = _content_at(edits, snapshot, original)
+            if content != _content_at(self._recorded[path], snapshot, original):
                 found[path] = content
         return found
 
     def last_seen_at(self, edit: int) -> int | None:
         """The latest earlier snapshot that had content which `edit` restored."""
-        found = []
-        for steps in self._recorded.values():
-            for index, step in enumerate(steps):
-                if step.edit == edit:
-                    found += [earlier.edit - 1 for earlier in steps[:index] if earlier.old == step.new][-1:]
-        return max(found, default=None)
+        snapshots = []
+        for edits in self._recorded.values():
+            for index, restoring in enumerate(edits):
+                if restoring.number == edit:
+                    snapshots += [earlier.number - 1 for earlier in edits[:index] if earlier.old == restoring.new]
+        return max(snapshots, default=None)
 
-    def _add(self, path: str, step: Step, is_followed: bool) -> None:
-        steps = self._straight.get(path, self._recorded[path])
-        departure = self._departure(steps, step, is_followed) if step.by_git else None
+    def _add(self, path: str, edit: _FileEdit, is_followed: bool) -> None:
+        earlier = self._without_trips.get(path, self._recorded[path])
+        departure = self._departure(earlier, edit, is_followed) if edit.by_git else None
         if departure is not None:
-            self._straight[path] = steps[:departure] + self._staying(path, steps[departure:], step)
-        elif path in self._straight:
-            self._straight[path].append(step)
-        self._recorded[path].append(step)
+            self._without_trips[path] = earlier[:departure] + self._had_it_stayed(path, earlier[departure:], edit)
+        elif path in self._without_trips:
+            self._without_trips[path].append(edit)
+        self._recorded[path].append(edit)
 
-    def _departure(self, steps: list[Step], back: Step, is_followed: bool) -> int | None:
-        """Which of the earlier steps `back` reverses."""
+    def _departure(self, earlier: list[_FileEdit], back: _FileEdit, is_followed: bool) -> int | None:
+        """The index of the earlier edit that `back` reverses."""
         compared = 0
-        for index, step in reversed(list(enumerate(steps))):
-            if step.old == back.new and (step.by_git or is_followed):
+        for index in reversed(range(len(earlier))):
+            away = earlier[index]
+            if away.old == back.new and (away.by_git or is_followed):
                 return index
-            if step.by_git and compared < _COMPARED_DEPARTURES:
+            if away.by_git and compared < _COMPARED_DEPARTURES:
                 compared += 1
-                if self._mostly_reverses(back, step):
+                if self._mostly_reverses(back, away):
                     return index
         return None
 
-    def _mostly_reverses(self, back: Step, away: Step) -> bool:
+    def _mostly_reverses(self, back: _FileEdit, away: _FileEdit) -> bool:
         """As when a stash is popped onto a file that has changed meanwhile."""
-        before, after = self._lines(away.old), self._lines(away.new)
-        added, removed = self._lines(back.new) - self._lines(back.old), self._lines(back.old) - self._lines(back.new)
-        taken_back = len((before - after) & added) + len((after - before) & removed)
-        return 2 * taken_back > len(before ^ after)
+        removed, added = self._changed_lines(away)
+        removed_again, added_again = self._changed_lines(back)
+        taken_back = len(removed & added_again) + len(added & removed_again)
+        return taken_back > (len(removed) + len(added)) / 2
 
-    def _staying(self, path: str, trip: list[Step], back: Step) -> list[Step]:
-        """The steps of a trip, and the return from it, as they would have been with no departure."""
+    def _changed_lines(self, edit: _FileEdit) -> tuple[frozenset[bytes], frozenset[bytes]]:
+        """Those that it removed, and those that it added."""
+        old = self._lines(edit.old)
+        new = self._lines(edit.new)
+        return old - new, new - old
+
+    def _had_it_stayed(self, path: str, trip: list[_FileEdit], back: _FileEdit) -> list[_FileEdit]:
+        """The edits of a trip, and the return from it, as they would have been with no departure."""
         away, *meanwhile = trip
-        content, steps = away.old, []
-        for step in meanwhile if away.old != back.new else []:
-            merged = undo_in_file(self.objects, FileChange(path, path, away.old, away.new), path, step.new)
+        if away.old == back.new:  # Nothing that was done meanwhile survived.
+            return []
+        departure = FileChange(path, path, away.old, away.new)
+        content = away.old
+        edits = []
+        for edit in meanwhile:
+            merged = undo_in_file(self._objects, departure, path, edit.new)
             new = back.new if isinstance(merged, Conflict) else merged
             if new != content:
-                steps.append(step._replace(old=content, new=new))
+                edits.append(edit._replace(old=content, new=new))
             content = new
         if content != back.new:
-            steps.append(back._replace(old=content))
-        return steps
+            edits.append(back._replace(old=content))
+        return edits
 
     def _read_lines(self, entry: Entry | None) -> frozenset[bytes]:
         if not entry or not entry.is_file:
             return frozenset()
-        return frozenset(line.strip() for line in self.objects.read(entry.oid).split(b"\n")) - {b""}
+        return frozenset(line.strip() for line in self._objects.read(entry.oid).split(b"\n")) - {b""}
 
 
-def _content_at(steps: list[Step], snapshot: int, first: Entry | None) -> Entry | None:
-    index = bisect_right(steps, snapshot, key=lambda step: step.edit)
-    return steps[index - 1].new if index else first
+def _content_at(edits: list[_FileEdit], snapshot: int, original: Entry | None) -> Entry | None:
+    made = bisect_right(edits, snapshot, key=lambda edit: edit.number)
+    return edits[made - 1].new if made else original

@@ -3,19 +3,21 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from culprit_mcp.trees.objects import FileChange, is_within, parse_raw
-from culprit_mcp.trees.raw_objects import NewObjects, read_objects, tree_items
-from shadow.git import Git, split
+from culprit_mcp.trees.objects import changes_by_commit, is_within
+from culprit_mcp.trees.raw_objects import NewObjects, TreeItem, read_objects, tree_items
+from shadow.git import Git
 from shadow.swapping import object_id
 
-_OBJECT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?:[0-9a-f]{24})?(?![0-9a-f])")
+_OBJECT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?:[0-9a-f]{24})?(?![0-9a-f])")  # SHA-1 or SHA-256.
 
 
 class FileVersion(NamedTuple):
+    """One content at one path."""
+
     path: str
     oid: str
 
@@ -24,19 +26,22 @@ class FileVersion(NamedTuple):
 class Lineage:
     """All that the history holds of some paths."""
 
-    versions: set[FileVersion] = field(default_factory=set)
-    changed_in: dict[str, set[str]] = field(default_factory=dict)  # By commit: the paths at which it changed them.
-    copies: set[str] = field(default_factory=set)  # Other files of today that hold or continue the same content.
+    versions: set[FileVersion]
+    changed_in: dict[str, set[str]]  # By commit: the paths at which it changed them.
+    copies: set[str]  # Other files of today that hold or continue the same content.
 
 
 class Erasure:
+    """The history that leads to the commits `tips`: what it holds of some paths, and a new one without that."""
+
     def __init__(self, git: Git, object_format: str, tips: Collection[str]) -> None:
-        self._git, self._format = git, object_format
+        self._git = git
+        self._format = object_format
         asked = "".join(f"{tip}\n" for tip in tips).encode()
         listing = git("rev-list", "--topo-order", "--reverse", "--stdin", stdin=asked)
         self._commits = listing.decode().split()  # Parents first.
         raw = git("diff-tree", "--stdin", "--always", "--root", "-r", "-M", "-z", "--raw", stdin=listing)
-        self._changes = dict(zip(self._commits, parse_raw(split(raw))[1:], strict=True))
+        self._changes = dict(zip(self._commits, changes_by_commit(raw), strict=True))
         self._empty = object_id("blob", b"", object_format)  # Empty files are alike without being related.
 
     def lineage(self, roots: set[str], today: set[FileVersion], on_disk: Collection[str]) -> Lineage:
@@ -44,83 +49,102 @@ class Erasure:
 
         `on_disk` are the blobs that lie there now, which may have been recorded under another name only.
         """
-        earlier: dict[FileVersion, set[FileVersion]] = defaultdict(set)
-        by_content: dict[str, set[FileVersion]] = defaultdict(set)
-        for old, new in (_ends(file) for files in self._changes.values() for file in files):
-            if new:
-                by_content[new.oid].add(new)
-            if old and new and (old.path == new.path or new.oid != self._empty):
-                earlier[new].add(old)
-        named = {version for alike in by_content.values() for version in alike if is_within(version.path, roots)}
-        contents = {*on_disk, *(version.oid for version in named)} - {self._empty}
-        living = {version.path for version in today}
-        alike = {version for oid in contents for version in by_content.get(oid, ())}
-        found = Lineage(named | {version for version in alike if version.path not in living})
-        waiting = list(found.versions)
-        while waiting:
-            for version in earlier[waiting.pop()] - found.versions - today:
-                found.versions.add(version)
-                waiting.append(version)
-        contents |= {version.oid for version in found.versions} - {self._empty}
-        found.copies = {version.path for oid in contents for version in by_content.get(oid, set()) - found.versions}
-        for commit, files in self._changes.items():
-            for old, new in map(_ends, files):
-                if paths := {version.path for version in (old, new) if version and version in found.versions}:
-                    found.changed_in.setdefault(commit, set()).update(paths)
-                if old in found.versions and new and new not in found.versions:
-                    found.copies.add(new.path)
-        found.copies = {path for path in found.copies & living if not is_within(path, roots)}
-        return found
+        recorded = {new for _, _, new in self._transitions() if new}
+        living_paths = {version.path for version in today}
+
+        versions = {version for version in recorded if is_within(version.path, roots)}
+        contents = {*on_disk, *(version.oid for version in versions)} - {self._empty}
+        versions |= {version for version in recorded if version.oid in contents and version.path not in living_paths}
+        versions = self._with_predecessors(versions, today)
+        contents |= {version.oid for version in versions} - {self._empty}
+
+        copies = {version.path for version in recorded - versions if version.oid in contents}
+        changed_in: dict[str, set[str]] = {}
+        for commit, old, new in self._transitions():
+            for version in (old, new):
+                if version and version in versions:
+                    changed_in.setdefault(commit, set()).add(version.path)
+            if old in versions and new and new not in versions:
+                copies.add(new.path)
+        return Lineage(versions, changed_in, {path for path in copies & living_paths if not is_within(path, roots)})
 
     def rewrite(self, roots: set[str], versions: set[FileVersion]) -> dict[str, str]:
         """Returns the new id of each commit, and of each commit's tree, that had to change."""
         commits = {oid: text.decode() for oid, text in read_objects(self._git, self._commits).items()}
+        trees = {text.split()[1] for text in commits.values()}  # A commit begins with "tree <id>".
         new = NewObjects(self._git, self._format)
-        trees = _Trees(self._git, new, roots, versions).without("", {text.split()[1] for text in commits.values()})
-        renamed = {old: tree for old, tree in trees.items() if tree != old}
-        for oid, text in commits.items():  # A message names the snapshot's tree and the commit before, too.
-            if (rewritten := with_new_ids(text, renamed)) != text:
-                renamed[oid] = new.add("commit", rewritten.encode())
+        filtered = _TreeFilter(self._git, new, roots, versions).filter("", trees)
+        new_ids = {old: tree for old, tree in filtered.items() if tree != old}
+        for oid, text in commits.items():
+            # The whole text, since a message names the snapshot's tree and the commit before, too.
+            rewritten = with_new_ids(text, new_ids)
+            if rewritten != text:
+                new_ids[oid] = new.add("commit", rewritten.encode())
         new.store()
-        return renamed
+        return new_ids
+
+    def _transitions(self) -> Iterator[tuple[str, FileVersion | None, FileVersion | None]]:
+        """Each change to a file: its commit, the version before and the version after."""
+        for commit, files in self._changes.items():
+            for file in files:
+                old = FileVersion(file.old_path, file.old.oid) if file.old else None
+                new = FileVersion(file.path, file.new.oid) if file.new else None
+                yield commit, old, new
+
+    def _with_predecessors(self, versions: set[FileVersion], today: set[FileVersion]) -> set[FileVersion]:
+        """`versions`, and all that they were edited or renamed from, short of what the project still holds."""
+        predecessors: defaultdict[FileVersion, set[FileVersion]] = defaultdict(set)
+        for _, old, new in self._transitions():
+            if old and new and (old.path == new.path or new.oid != self._empty):
+                predecessors[new].add(old)
+        found = set(versions)
+        waiting = list(versions)
+        while waiting:
+            unseen = predecessors[waiting.pop()] - found - today
+            found |= unseen
+            waiting += unseen
+        return found
 
 
-class _Trees:
-    """Filters trees, and reads only the folders that lead to something unwanted."""
+class _TreeFilter:
+    """Takes `roots` and `versions` out of trees. It reads only the folders that lead to one of the versions."""
 
     def __init__(self, git: Git, new: NewObjects, roots: set[str], versions: set[FileVersion]) -> None:
-        self._git, self._new, self._roots, self._versions = git, new, roots, versions
-        self._empty = new.add_tree([])
-        paths = [path.split("/") for path in {version.path for version in versions}]
-        on_the_way = {"/".join(parts[:depth]) for parts in paths for depth in range(1, len(parts))}
-        self._folders = {folder for folder in on_the_way if not is_within(folder, roots)}
+        self._git = git
+        self._new = new
+        self._roots = roots
+        self._versions = versions
+        self._empty_tree = new.add_tree([])
+        on_the_way = set()
+        for path in {version.path for version in versions}:
+            parts = path.split("/")
+            on_the_way |= {"/".join(parts[:depth]) for depth in range(1, len(parts))}
+        self._folders_to_read = {folder for folder in on_the_way if not is_within(folder, roots)}
 
-    def without(self, prefix: str, trees: set[str]) -> dict[str, str]:
-        """For each of `trees`, which are versions of one folder, what is left of it."""
-        listings = {
-            oid: [(prefix + os.fsdecode(item.name), item) for item in tree_items(content, len(oid))]
-            for oid, content in read_objects(self._git, trees).items()
-        }
-        inner: dict[str, set[str]] = defaultdict(set)
-        for path, item in (pair for listing in listings.values() for pair in listing):
-            if item.mode == b"40000" and path in self._folders:
-                inner[path].add(item.oid)
-        filtered = {path: self.without(f"{path}/", oids) for path, oids in inner.items()}
-        left = {}
-        for oid, listing in listings.items():
-            items = [
-                item._replace(oid=filtered[path].get(item.oid, item.oid)) if path in filtered else item
-                for path, item in listing
-                if path not in self._roots and (path, item.oid) not in self._versions
-            ]
-            left[oid] = self._new.add_tree(item for item in items if item.oid != self._empty)
-        return left
+    def filter(self, prefix: str, trees: set[str]) -> dict[str, str]:
+        """For each of `trees`, which are versions of the folder `prefix`, the id of what is left of it."""
+        listings = {}
+        for oid, content in read_objects(self._git, trees).items():
+            listings[oid] = [(prefix + os.fsdecode(item.name), item) for item in tree_items(content, len(oid))]
+
+        subfolders: defaultdict[str, set[str]] = defaultdict(set)
+        for listing in listings.values():
+            for path, item in listing:
+                if item.is_folder and path in self._folders_to_read:
+                    subfolders[path].add(item.oid)
+        filtered = {path: self.filter(f"{path}/", oids) for path, oids in subfolders.items()}
+
+        return {oid: self._new.add_tree(self._kept(listing, filtered)) for oid, listing in listings.items()}
+
+    def _kept(self, listing: list[tuple[str, TreeItem]], filtered: dict[str, dict[str, str]]) -> Iterator[TreeItem]:
+        for path, item in listing:
+            if path in self._roots or (path, item.oid) in self._versions:
+                continue
+            if path in filtered and item.oid in filtered[path]:
+                item = item._replace(oid=filtered[path][item.oid])
+            if item.oid != self._empty_tree:
+                yield item
 
 
-def with_new_ids(text: str, renamed: Mapping[str, str]) -> str:
-    return _OBJECT_ID.sub(lambda match: renamed.get(match[0], match[0]), text)
-
-
-def _ends(file: FileChange) -> tuple[FileVersion | None, FileVersion | None]:
-    old = FileVersion(file.old_path, file.old.oid) if file.old else None
-    return old, FileVersion(file.path, file.new.oid) if file.new else None
+def with_new_ids(text: str, new_ids: Mapping[str, str]) -> str:
+    return _OBJECT_ID.sub(lambda match: new_ids.get(match[0], match[0]), text)

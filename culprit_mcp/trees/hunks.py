@@ -4,76 +4,88 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
-_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
+_HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # As git counts them: `splitlines` would break at a lone \r too.
+_WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
+
+
+class Spans(NamedTuple):
+    """The lines that a hunk covers in the old file and in the new one, counted from 0."""
+
+    old: range
+    new: range
 
 
 @dataclass(frozen=True)
 class Hunk:
+    """A part of a change to one file, with its text as `git diff` shows it."""
+
     file: FileChange
     text: str
-    # The old and new lines that it spans. None when it stands for the whole file: one that was
-    # added, deleted, renamed or changed in mode, or that is not text.
-    spans: tuple[range, range] | None = None
+    # None when it stands for the whole file: one that was added, deleted, renamed or changed in mode, or is not text.
+    spans: Spans | None = None
 
     def lines(self, sign: str) -> list[str]:
-        body = self.text.partition("\n@@")[2] if self.spans is None else self.text
+        """The lines that it added ("+") or removed ("-"), without the sign."""
+        body = self.text
+        if self.spans is None:  # The file's own header has lines that begin with those signs too.
+            body = body.partition("\n@@")[2]
         return [line[1:] for line in body.split("\n")[1:] if line.startswith(sign)]
 
     def swapped_words(self) -> tuple[frozenset[str], frozenset[str]]:
         """The words and signs that went, and those that came."""
-        old, new = (frozenset(re.findall(r"\w+|[^\w\s]", "\n".join(self.lines(sign)))) for sign in "-+")
+        old = frozenset(_WORD_OR_SIGN.findall("\n".join(self.lines("-"))))
+        new = frozenset(_WORD_OR_SIGN.findall("\n".join(self.lines("+"))))
         return old - new, new - old
 
 
 def hunks_of(objects: Objects, old: str, new: str) -> list[Hunk]:
     """The hunks between two trees, as `git diff` shows them."""
-    sections = iter(re.split(rb"(?m)^(?=diff --git )", objects.diff(old, new))[1:])
-    found = []
+    diffs = iter(_FILE_START.split(objects.diff(old, new))[1:])
+    hunks = []
     for file in objects.changes(old, new):
-        section = next(sections)
-        if file.old and file.new and file.old.mode[:2] != file.new.mode[:2]:
-            section += next(sections)  # Git shows a change of type as a deletion and an addition.
-        headers = list(_HEADER.finditer(section))
-        edited = (
-            file.old and file.new and file.new.is_file and (file.old_path, file.old.mode) == (file.path, file.new.mode)
-        )
-        if not (edited and headers):
-            found.append(Hunk(file, section.decode(errors="replace")))
-            continue
-        for header, end in zip(headers, [*(other.start() for other in headers[1:]), None], strict=True):
-            spans = _span(*header.group(1, 2)), _span(*header.group(3, 4))
-            found.append(Hunk(file, section[header.start() : end].decode(errors="replace"), spans))
-    return found
+        diff = next(diffs)
+        if _changes_type(file):  # Git shows that as a deletion and an addition.
+            diff += next(diffs)
+        hunks += _hunks_of_file(file, diff)
+    return hunks
 
 
 def with_pieces(hunks: list[Hunk]) -> list[Hunk]:
     """A change's hunks, and after them the pieces of each. Results name them by their place in this list."""
-    return [*hunks, *(piece for hunk in hunks for piece in pieces_of(hunk))]
+    pieces = [piece for hunk in hunks for piece in pieces_of(hunk)]
+    return hunks + pieces
 
 
 def pieces_of(hunk: Hunk) -> list[Hunk]:
-    """The hunk's changes one by one, since a fault often lies within three lines of something that is needed."""
+    """The hunk's changes one by one, or nothing if it has only one.
+
+    Git joins nearby changes in one hunk, and a fault often lies within three lines of something that is needed.
+    """
     if not hunk.spans:
         return []
-    old_at, new_at = hunk.spans[0].start, hunk.spans[1].start
+    old_at = hunk.spans.old.start
+    new_at = hunk.spans.new.start
     lines = [line for line in hunk.text.split("\n")[1:] if line.startswith((" ", "-", "+"))]
     pieces = []
-    for is_context, run in groupby(lines, lambda line: line.startswith(" ")):
-        block = list(run)
+    for is_context, group in groupby(lines, lambda line: line.startswith(" ")):
+        block = list(group)
         if is_context:
-            old_at, new_at = old_at + len(block), new_at + len(block)
+            old_at += len(block)
+            new_at += len(block)
             continue
-        removed, added = ([line for line in block if line.startswith(sign)] for sign in "-+")
-        # As many lines came as went, so each was most likely edited in place.
-        pairs = [([old], [new]) for old, new in zip(removed, added, strict=False)]
-        for olds, news in pairs if len(removed) == len(added) else [(removed, added)]:
-            spans = range(old_at, old_at + len(olds)), range(new_at, new_at + len(news))
-            header = f"@@ -{_numbered(spans[0])} +{_numbered(spans[1])} @@"
-            pieces.append(Hunk(hunk.file, "".join(f"{line}\n" for line in (header, *olds, *news)), spans))
-            old_at, new_at = spans[0].stop, spans[1].stop
+        for removed, added in _replacements(block):
+            spans = Spans(range(old_at, old_at + len(removed)), range(new_at, new_at + len(added)))
+            header = f"@@ -{_format_span(spans.old)} +{_format_span(spans.new)} @@"
+            text = "".join(f"{line}\n" for line in (header, *removed, *added))
+            pieces.append(Hunk(hunk.file, text, spans))
+            old_at = spans.old.stop
+            new_at = spans.new.stop
     return pieces if len(pieces) > 1 else []
 
 
@@ -81,23 +93,57 @@ def reversal(objects: Objects, hunks: Collection[Hunk]) -> list[FileChange]:
     """For each file, a change that consists of just these hunks and that ends where the real one did."""
     changes = []
     for file in dict.fromkeys(hunk.file for hunk in hunks):
-        spans = [hunk.spans for hunk in hunks if hunk.file == file and hunk.spans]
-        if not (spans and file.old and file.new):
+        all_spans = [hunk.spans for hunk in hunks if hunk.file == file and hunk.spans]
+        if not (all_spans and file.old and file.new):
             changes.append(file)
             continue
-        old, lines = (re.findall(rb"[^\n]*\n|[^\n]+", objects.read(entry.oid)) for entry in (file.old, file.new))
-        for before, after in sorted(spans, key=lambda pair: -pair[1].start):
-            lines[after.start : after.stop] = old[before.start : before.stop]
-        changes.append(file._replace(old=Entry(file.old.mode, objects.write(b"".join(lines)))))
+        old_lines = _LINE.findall(objects.read(file.old.oid))
+        lines = _LINE.findall(objects.read(file.new.oid))
+        # From the end, so that the numbers of the earlier lines stay right.
+        for old, new in sorted(all_spans, key=lambda spans: spans.new.start, reverse=True):
+            lines[new.start : new.stop] = old_lines[old.start : old.stop]
+        without_hunks = Entry(file.old.mode, objects.write(b"".join(lines)))
+        changes.append(file._replace(old=without_hunks))
     return changes
 
 
-def _numbered(span: range) -> str:
-    return f"{span.start + 1 if span else span.start},{len(span)}"
+def _changes_type(file: FileChange) -> bool:
+    """As from a file to a link. A mode's first two digits are its type."""
+    if not file.old or not file.new:
+        return False
+    return file.old.mode[:2] != file.new.mode[:2]
 
 
-def _span(start: bytes, count: bytes | None) -> range:
-    """An empty span is numbered by the line before it, and any other by its first line."""
+def _hunks_of_file(file: FileChange, diff: bytes) -> list[Hunk]:
+    headers = list(_HUNK_HEADER.finditer(diff))
+    if not (headers and file.is_edit_in_place and file.new and file.new.is_file):
+        return [Hunk(file, diff.decode(errors="replace"))]
+    ends = [header.start() for header in headers[1:]] + [len(diff)]
+    hunks = []
+    for header, end in zip(headers, ends, strict=True):
+        spans = Spans(_parse_span(header[1], header[2]), _parse_span(header[3], header[4]))
+        hunks.append(Hunk(file, diff[header.start() : end].decode(errors="replace"), spans))
+    return hunks
+
+
+def _replacements(block: list[str]) -> list[tuple[list[str], list[str]]]:
+    """Cuts adjacent changed lines into pairs of those removed and those added for them."""
+    removed = [line for line in block if line.startswith("-")]
+    added = [line for line in block if line.startswith("+")]
+    if len(removed) != len(added):
+        return [(removed, added)]
+    # As many lines came as went, so each was most likely edited in place.
+    return [([old], [new]) for old, new in zip(removed, added, strict=True)]
+
+
+def _parse_span(start: bytes, count: bytes | None) -> range:
+    """A diff counts lines from 1, and numbers an empty span by the line before it."""
     length = 1 if count is None else int(count)
-    first = int(start) - bool(length)
+    first = int(start) - 1 if length else int(start)
     return range(first, first + length)
+
+
+def _format_span(span: range) -> str:
+    """The reverse of `_parse_span`."""
+    start = span.start + 1 if span else span.start
+    return f"{start},{len(span)}"

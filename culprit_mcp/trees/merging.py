@@ -8,51 +8,78 @@ from shadow.errors import GitError
 from shadow.git import split
 
 _SIGNATURES = "author a <a> 0 +0000\ncommitter a <a> 0 +0000\n"
+_MERGED, _CONFLICTED = 0, 1  # The exit codes of `git merge-tree`.
 
 
-class Sides(NamedTuple):
+class MergeSides(NamedTuple):
+    """Three versions of a file. The merge makes in `today` the change that leads from `base` to `wanted`."""
+
     today: bytes
     base: bytes
     wanted: bytes
 
 
 class Merged(NamedTuple):
+    """The result of merging one file."""
+
     oid: str | None  # None after a conflict.
     regions: str = ""  # Those in conflict, with markers. A binary file has none.
 
 
-def merge_all(objects: Objects, merges: list[Sides]) -> list[Merged]:
+def merge_all(objects: Objects, merges: list[MergeSides]) -> list[Merged]:
     if not merges:
         return []
-    new, names = NewObjects(objects.git, objects.object_format), [f"{index:09}" for index in range(len(merges))]
+    names = [f"{index:09}" for index in range(len(merges))]  # Padded, so that they are in git's order.
+    new = NewObjects(objects.git, objects.object_format)
 
-    def commit(contents: list[bytes], header: str, message: str) -> str:
-        blobs = (new.add("blob", content) for content in contents)
-        tree = new.add_tree(TreeItem(FILE.encode(), name.encode(), oid) for name, oid in zip(names, blobs, strict=True))
-        return new.add("commit", f"tree {tree}\n{header}{_SIGNATURES}\n{message}\n".encode())
+    def commit(message: str, contents: list[bytes], parent: str | None = None) -> str:
+        items = [
+            TreeItem(FILE.encode(), name.encode(), new.add("blob", content))
+            for name, content in zip(names, contents, strict=True)
+        ]
+        header = f"tree {new.add_tree(items)}\n"
+        if parent:
+            header += f"parent {parent}\n"
+        return new.add("commit", f"{header}{_SIGNATURES}\n{message}\n".encode())
 
-    base = commit([sides.base for sides in merges], "", "base")
-    today = commit([sides.today for sides in merges], f"parent {base}\n", "today")
-    wanted = commit([sides.wanted for sides in merges], f"parent {base}\n", "wanted")
+    base = commit("base", [sides.base for sides in merges])
+    today = commit("today", [sides.today for sides in merges], base)
+    wanted = commit("wanted", [sides.wanted for sides in merges], base)
     new.store()
+
+    tree, conflicting = _merge_commits(objects, today, wanted)
+    entries = objects.entries(tree)
+    marked = objects.read_many(entries[name].oid for name in conflicting)
+    results = []
+    for name in names:
+        oid = entries[name].oid
+        if name in conflicting:
+            results.append(Merged(None, _marked_regions(marked[oid], today, wanted)))
+        else:
+            results.append(Merged(oid))
+    return results
+
+
+def _merge_commits(objects: Objects, today: str, wanted: str) -> tuple[str, set[str]]:
+    """The merged tree, and the names of its files that hold conflicts."""
     process = objects.git.start("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", today, wanted)
     output, complaint = process.communicate()
-    if process.returncode not in (0, 1) or not output:  # 1 means conflicts.
+    if process.returncode not in (_MERGED, _CONFLICTED) or not output:
         raise GitError(complaint.decode(errors="replace").strip())
     tree, *conflicting = (field.decode() for field in split(output))
-    entries = objects.entries(tree)
-    texts = objects.read_many(entries[name].oid for name in conflicting)
-    regions = {name: _marked_regions(texts[entries[name].oid], today, wanted) for name in conflicting}
-    return [Merged(None, regions[name]) if name in regions else Merged(entries[name].oid) for name in names]
+    return tree, set(conflicting)
 
 
 def _marked_regions(content: bytes, today: str, wanted: str) -> str:
-    kept, inside = [], False
+    """Git labels its conflict markers with the two commits' ids. They are replaced by words."""
+    kept = []
+    is_inside = False
     for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
         if line.startswith(f"<<<<<<< {today}"):
-            inside = True
+            is_inside = True
             kept.append(f"line {number}:")
-        if inside:
+        if is_inside:
             kept.append(line.replace(today, "today").replace(wanted, "before the edit"))
-        inside = inside and not line.startswith(f">>>>>>> {wanted}")
+        if line.startswith(f">>>>>>> {wanted}"):
+            is_inside = False
     return "\n".join(kept)

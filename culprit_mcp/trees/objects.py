@@ -10,10 +10,19 @@ from typing import NamedTuple
 from culprit_mcp.trees.raw_objects import read_objects
 from shadow.git import PrivateGit, join, split
 
-FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+# Git's modes.
+FILE = "100644"
+EXECUTABLE = "100755"
+LINK = "120000"
+SUBMODULE = "160000"
+
+# A command line has a limit. From this many paths on, git lists the whole tree and we pick from that.
+_TOO_MANY_ARGUMENTS = 200
 
 
 class Entry(NamedTuple):
+    """What a tree holds at one path: a file, a symbolic link or a submodule."""
+
     mode: str
     oid: str
 
@@ -23,18 +32,35 @@ class Entry(NamedTuple):
 
 
 class FileChange(NamedTuple):
+    """How one file differs between two trees."""
+
     old_path: str
     path: str  # Differs from `old_path` after a rename.
-    old: Entry | None
-    new: Entry | None
+    old: Entry | None  # None if the file was added.
+    new: Entry | None  # None if it was deleted.
+
+    @property
+    def is_rename(self) -> bool:
+        return self.old_path != self.path
+
+    @property
+    def is_edit_in_place(self) -> bool:
+        """Whether the file kept its name and its mode."""
+        if not self.old or not self.new:
+            return False
+        return not self.is_rename and self.old.mode == self.new.mode
 
 
+# Paths to replace in a tree. None removes the path.
 Overlay = Mapping[str, Entry | None]
 
 
 class Objects:
+    """A scratch git repository in `folder`. It reads the `borrowed` object folders, and writes only to its own."""
+
     def __init__(self, folder: Path, object_format: str, borrowed: Iterable[str]) -> None:
-        self.folder, self.object_format = folder, object_format
+        self.folder = folder
+        self.object_format = object_format
         folder.mkdir(exist_ok=True)
         self.git = PrivateGit(str(folder / "git"), str(folder))
         self.git.create(object_format)
@@ -58,25 +84,23 @@ class Objects:
 
     def entries(self, tree: str, paths: Iterable[str] | None = None) -> dict[str, Entry]:
         """The files of `tree`: all of them, or those at or below `paths`."""
-        wanted = None if paths is None else list(paths)
-        if wanted == []:
+        if paths is None:
+            return self._list_tree(tree)
+        wanted = list(paths)
+        if not wanted:
             return {}
-        few = wanted if wanted and len(wanted) < 200 else []
-        found = {}
-        for record in split(self.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *few)):
-            header, _, path = record.partition(b"\t")
-            mode, _, oid = header.decode().split()
-            found[os.fsdecode(path)] = Entry(mode, oid)
-        if wanted and not few:
-            roots = set(wanted)
-            return {path: entry for path, entry in found.items() if is_within(path, roots)}
-        return found
+        if len(wanted) < _TOO_MANY_ARGUMENTS:
+            return self._list_tree(tree, *wanted)
+        roots = set(wanted)
+        return {path: entry for path, entry in self._list_tree(tree).items() if is_within(path, roots)}
 
     def tree_of(self, name: str) -> str:
         return self.git.line("rev-parse", f"{name}^{{tree}}")
 
     def from_disk(self, root: str, paths: Iterable[str]) -> dict[str, Entry]:
-        found, modes = {}, {}
+        """Store those of `paths` that are files or links in the folder `root`."""
+        found = {}
+        modes = {}
         for path in paths:
             file = Path(root, path)
             if file.is_symlink():
@@ -86,38 +110,52 @@ class Objects:
         if modes:
             asked = b"".join(_quoted(Path(root, path).absolute()) + b"\n" for path in modes)
             oids = self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=asked).decode().split()
-            found |= {path: Entry(mode, oid) for (path, mode), oid in zip(modes.items(), oids, strict=True)}
+            for path, oid in zip(modes, oids, strict=True):
+                found[path] = Entry(modes[path], oid)
         return found
 
     def overlay(self, tree: str, overlay: Overlay) -> str:
         """`tree` with these paths replaced, or removed where the entry is None."""
         if not overlay:
             return tree
-        nothing = Entry("0", "0" * len(self.empty_tree))
-        ordered = sorted(overlay.items(), key=lambda item: item[1] is not None)
-        lines = [os.fsencode("{} {}\t{}".format(*(entry or nothing), path)) for path, entry in ordered]
+        no_oid = "0" * len(self.empty_tree)
+        # Removals come first, since a file may take the place of a folder.
+        lines = [f"0 {no_oid}\t{path}" for path, entry in overlay.items() if entry is None]
+        lines += [f"{entry.mode} {entry.oid}\t{path}" for path, entry in overlay.items() if entry is not None]
+        index_info = join([os.fsencode(line) for line in lines])
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             index = {"GIT_INDEX_FILE": f"{folder}/index"}
             self.git("read-tree", tree, variables=index)
-            self.git("update-index", "--replace", "-z", "--index-info", stdin=join(lines), variables=index)
+            self.git("update-index", "--replace", "-z", "--index-info", stdin=index_info, variables=index)
             return self.git.line("write-tree", "--missing-ok", variables=index)
 
     def changes(self, old: str, new: str, *, renames: bool = True) -> list[FileChange]:
-        fields = split(self.git("diff-tree", "-r", "-z", "--raw", *(["-M"] if renames else []), old, new))
-        return parse_raw(fields)[0]
+        options = ["-r", "-z", "--raw"]
+        if renames:
+            options.append("-M")
+        return _parse_raw(self.git("diff-tree", *options, old, new))[0]
 
     def changes_of_many(self, pairs: list[tuple[str, str]]) -> list[list[FileChange]]:
         """For each pair of commits (old, new), from one git process. Renames are not detected."""
         if not pairs:
             return []
         asked = "".join(f"{new} {old}\n" for old, new in pairs).encode()
-        return parse_raw(split(self.git("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", stdin=asked)))[1:]
+        return changes_by_commit(self.git("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", stdin=asked))
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
 
     def commit(self, tree: str, parent: str | None = None) -> str:
-        return self.git.line("commit-tree", tree, *(("-p", parent) if parent else ()), "-m", "A state under test")
+        parents = ["-p", parent] if parent else []
+        return self.git.line("commit-tree", tree, *parents, "-m", "A state under test")
+
+    def _list_tree(self, tree: str, *paths: str) -> dict[str, Entry]:
+        found = {}
+        for record in split(self.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *paths)):
+            header, _, path = record.partition(b"\t")
+            mode, _, oid = header.decode().split()
+            found[os.fsdecode(path)] = Entry(mode, oid)
+        return found
 
 
 def lend(store: Path, borrowed: Iterable[str | Path]) -> None:
@@ -128,28 +166,40 @@ def lend(store: Path, borrowed: Iterable[str | Path]) -> None:
     (store / "info/alternates").write_bytes(b"".join(line + b"\n" for line in lines))
 
 
-def _quoted(path: str | Path) -> bytes:
-    escaped = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
-    return b'"' + escaped + b'"'
-
-
 def is_within(path: str, roots: set[str]) -> bool:
-    while path and path not in roots:
+    """Whether `path` is one of `roots`, or lies below one. All start at the project's root, which is "."."""
+    while path:
+        if path in roots:
+            return True
         path = path.rpartition("/")[0]
-    return bool(path) or "." in roots
+    return "." in roots
 
 
-def parse_raw(fields: list[bytes]) -> list[list[FileChange]]:
-    """A field that is no part of a record is a commit's id, and starts a new list."""
+def changes_by_commit(output: bytes) -> list[list[FileChange]]:
+    """Reads the output of `git diff-tree --stdin --always -z --raw`."""
+    return _parse_raw(output)[1:]
+
+
+def _parse_raw(output: bytes) -> list[list[FileChange]]:
+    """The changes that come before any commit's id, and then those that follow each id."""
     found: list[list[FileChange]] = [[]]
-    stream = iter(fields)
-    for field in stream:
-        if not field.startswith(b":"):
+    fields = iter(split(output))
+    for field in fields:
+        if not field.startswith(b":"):  # A commit's id.
             found.append([])
             continue
         old_mode, new_mode, old_oid, new_oid, status = field[1:].decode().split()
-        old_path = os.fsdecode(next(stream))
-        path = os.fsdecode(next(stream)) if status.startswith("R") else old_path
-        old, new = (Entry(*pair) if int(pair[0]) else None for pair in ((old_mode, old_oid), (new_mode, new_oid)))
-        found[-1].append(FileChange(old_path, path, old, new))
+        path = old_path = os.fsdecode(next(fields))
+        if status.startswith("R"):
+            path = os.fsdecode(next(fields))
+        found[-1].append(FileChange(old_path, path, _entry(old_mode, old_oid), _entry(new_mode, new_oid)))
     return found
+
+
+def _entry(mode: str, oid: str) -> Entry | None:
+    return None if mode == "000000" else Entry(mode, oid)
+
+
+def _quoted(path: str | Path) -> bytes:
+    escaped = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+    return b'"' + escaped + b'"'

@@ -1,4 +1,4 @@
-"""Reads and writes any number of git objects with one process."""
+"""Reads and writes any number of git objects with one process. The formats are those of gitformat-pack(5)."""
 
 import hashlib
 import struct
@@ -10,65 +10,80 @@ from shadow.errors import GitError
 from shadow.git import Git, objects_named
 from shadow.swapping import object_id
 
+_PACK_VERSION = 2
 _PACKED_KINDS = {"commit": 1, "tree": 2, "blob": 3}
-_KEPT_AS_A_PACK = 100  # Objects. Fewer are stored loose, since many small packs slow git down.
+_SMALLEST_KEPT_PACK = 100  # Objects. Fewer are stored loose, since many small packs slow git down.
 
 
 class TreeItem(NamedTuple):
+    """One name in a tree object, which lists a single folder."""
+
     mode: bytes
     name: bytes
     oid: str
+
+    @property
+    def is_folder(self) -> bool:
+        return self.mode == b"40000"
 
 
 def read_objects(git: Git, oids: Iterable[str]) -> dict[str, bytes]:
     wanted = list(dict.fromkeys(oids))
     found = dict(objects_named(git, wanted))
-    if missing := [oid for oid in wanted if oid not in found]:
-        raise GitError(f"object {missing[0]} is missing")
+    for oid in wanted:
+        if oid not in found:
+            raise GitError(f"object {oid} is missing")
     return found
 
 
 def tree_items(content: bytes, id_length: int) -> Iterator[TreeItem]:
-    """`id_length` is in hexadecimal digits."""
-    position = 0
-    while position < len(content):
-        end = content.index(b"\0", position)
-        mode, _, name = content[position:end].partition(b" ")
-        position = end + 1 + id_length // 2
-        yield TreeItem(mode, name, content[end + 1 : position].hex())
+    """Parses a tree object. `id_length` is in hexadecimal digits."""
+    start = 0
+    while start < len(content):
+        name_end = content.index(b"\0", start)
+        end = name_end + 1 + id_length // 2
+        mode, _, name = content[start:name_end].partition(b" ")
+        yield TreeItem(mode, name, content[name_end + 1 : end].hex())
+        start = end
 
 
 class NewObjects:
-    """Their ids are known at once, and they exist after `store`."""
+    """A batch of objects to write. Their ids are known at once, but git has them only after `store`."""
 
     def __init__(self, git: Git, object_format: str) -> None:
-        self._git, self._format = git, object_format
+        self._git = git
+        self._format = object_format
         self._packed: dict[str, bytes] = {}
 
     def add(self, kind: str, content: bytes) -> str:
         oid = object_id(kind, content, self._format)
         if oid not in self._packed:
-            self._packed[oid] = _packed_header(kind, len(content)) + zlib.compress(content, 1)
+            self._packed[oid] = _packed_header(kind, len(content)) + zlib.compress(content, zlib.Z_BEST_SPEED)
         return oid
 
     def add_tree(self, items: Iterable[TreeItem]) -> str:
-        """`items` are in git's order."""
+        """`items` must be in git's order."""
         return self.add("tree", b"".join(b"%b %b\0%b" % (mode, name, bytes.fromhex(oid)) for mode, name, oid in items))
 
     def store(self) -> None:
-        if self._packed:
-            pack = b"".join([b"PACK", struct.pack(">II", 2, len(self._packed)), *self._packed.values()])
-            store_pack(self._git, pack + hashlib.new(self._format, pack).digest())
+        if not self._packed:
+            return
+        header = b"PACK" + struct.pack(">II", _PACK_VERSION, len(self._packed))
+        pack = b"".join([header, *self._packed.values()])
+        store_pack(self._git, pack + hashlib.new(self._format, pack).digest())
 
 
 def store_pack(git: Git, pack: bytes) -> None:
-    count = int.from_bytes(pack[8:12])
-    git(*(("index-pack", "--stdin") if count >= _KEPT_AS_A_PACK else ("unpack-objects", "-q")), stdin=pack)
+    count = int.from_bytes(pack[8:12])  # It follows "PACK" and the version.
+    if count >= _SMALLEST_KEPT_PACK:
+        git("index-pack", "--stdin", stdin=pack)
+    else:
+        git("unpack-objects", "-q", stdin=pack)
 
 
 def _packed_header(kind: str, size: int) -> bytes:
     """The kind and four bits of the size, then seven bits to a byte. A high bit says that more follow."""
-    header = bytearray([_PACKED_KINDS[kind] << 4 | size & 0x0F])
+    header = bytearray([(_PACKED_KINDS[kind] << 4) | (size & 0x0F)])
     size >>= 4
     while size:
         header[-1] |= 0x80

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from culprit_mcp.trees.merging import Merged, Sides, merge_all
-from culprit_mcp.trees.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.merging import Merged, MergeSides, merge_all
+from culprit_mcp.trees.objects import Entry, FileChange, Objects, Overlay
 
 
 @dataclass(frozen=True)
 class Conflict:
+    """Why a change to one file cannot be undone."""
+
     path: str
     reason: str
     text: str = ""  # The conflicting regions, with markers.
@@ -17,25 +19,28 @@ class Conflict:
 
 @dataclass
 class Undone:
+    """What to change in a tree to undo a change. The files that conflict are not in the overlay."""
+
     overlay: dict[str, Entry | None] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     renamed_from: dict[str, str] = field(default_factory=dict)  # For a path in the overlay, where its file lies now.
 
 
-class _Target(NamedTuple):
-    """A change to undo, and where and how its file is today."""
+class _FileToUndo(NamedTuple):
+    """A change to one file, and what has become of that file."""
 
-    file: FileChange
-    path: str
-    present: Entry | None
+    change: FileChange
+    path: str  # Where it lies today.
+    present: Entry | None  # What it is today.
+    final_path: str  # Where it must lie once the change is undone.
 
 
-class _Merge(NamedTuple):
+class _PendingMerge(NamedTuple):
     """A file whose content only a merge can tell."""
 
     path: str
     mode: str
-    sides: Sides
+    sides: MergeSides
 
     def result(self, merged: Merged) -> Entry | Conflict:
         if merged.oid:
@@ -47,52 +52,66 @@ class _Merge(NamedTuple):
 
 def undo(objects: Objects, files: list[FileChange], after: str, current: str) -> Undone:
     """What must change in the tree `current` to undo `files`, a change that led to the tree `after`."""
-    now = objects.entries(current, {path for file in files for path in (file.old_path, file.path)})
-    moved = {}
-    if any(file.new and file.path not in now for file in files):
-        moved = {file.old_path: file for file in objects.changes(after, current) if file.old_path != file.path}
-    targets, homes = [], []
-    for file in files:
-        path, present = file.path, now.get(file.path)
-        if file.new and not present and path in moved:
-            path, present = moved[path].path, moved[path].new
-        home = file.old_path if file.old_path != file.path else path
-        if home != path and not present:  # A rename, whose file is gone or already back.
-            path, present = home, now.get(home)
-        targets.append(_Target(file, path, present))
-        homes.append(home)
-    undone, changed = Undone(), {file.path for file in files}
-    for (_, path, present), home, result in zip(targets, homes, _undo_each(objects, targets), strict=True):
+    today = objects.entries(current, {path for file in files for path in (file.old_path, file.path)})
+    renamed_since = {}
+    if any(file.new and file.path not in today for file in files):
+        renamed_since = {file.old_path: file for file in objects.changes(after, current) if file.is_rename}
+    targets = [_locate(file, today, renamed_since) for file in files]
+
+    undone = Undone()
+    changed_paths = {file.path for file in files}
+    for target, result in zip(targets, _undo_each(objects, targets), strict=True):
+        final_path = target.final_path
         if isinstance(result, Conflict):
             undone.conflicts.append(result)
-        elif home != path and now.get(home, result) != result and home not in changed:
-            undone.conflicts.append(Conflict(home, "another file has taken its name since"))
-        elif home != path:
-            undone.overlay.setdefault(path, None)
-            undone.overlay[home], undone.renamed_from[home] = result, path
-        elif result != present:
-            undone.overlay[path] = result
-    undone.conflicts += _obstacles(objects, undone.overlay, current, now)
+        elif final_path == target.path:
+            if result != target.present:
+                undone.overlay[final_path] = result
+        elif final_path in today and today[final_path] != result and final_path not in changed_paths:
+            undone.conflicts.append(Conflict(final_path, "another file has taken its name since"))
+        else:
+            undone.overlay.setdefault(target.path, None)  # Unless another file has gone back to that name.
+            undone.overlay[final_path] = result
+            undone.renamed_from[final_path] = target.path
+    undone.conflicts += _obstacles(objects, undone.overlay, current, today)
     return undone
 
 
 def undo_in_file(objects: Objects, file: FileChange, path: str, present: Entry | None) -> Entry | Conflict | None:
     """`present`, which now lies at `path`, without that change. None means no file."""
-    return _undo_each(objects, [_Target(file, path, present)])[0]
+    return _undo_each(objects, [_FileToUndo(file, path, present, path)])[0]
 
 
-def _undo_each(objects: Objects, targets: list[_Target]) -> list[Entry | Conflict | None]:
-    """The number of processes does not depend on the number of files."""
-    versions = [(file.old, file.new, present) for file, _, present in targets if present not in (file.old, file.new)]
-    contents = objects.read_many(entry.oid for entries in versions for entry in entries if entry and entry.is_file)
+def _locate(file: FileChange, today: dict[str, Entry], renamed_since: dict[str, FileChange]) -> _FileToUndo:
+    path = file.path
+    present = today.get(path)
+    if file.new and not present and path in renamed_since:
+        present = renamed_since[path].new
+        path = renamed_since[path].path
+    if not file.is_rename:
+        return _FileToUndo(file, path, present, path)
+    if not present:  # It is gone, or already back under its old name.
+        return _FileToUndo(file, file.old_path, today.get(file.old_path), file.old_path)
+    return _FileToUndo(file, path, present, file.old_path)
+
+
+def _undo_each(objects: Objects, targets: list[_FileToUndo]) -> list[Entry | Conflict | None]:
+    """Reads and merges in bulk, so the number of processes does not depend on the number of files."""
+    needed = []
+    for target in targets:
+        old, new = target.change.old, target.change.new
+        if target.present not in (old, new):
+            needed += [entry.oid for entry in (old, new, target.present) if entry and entry.is_file]
+    contents = objects.read_many(needed)
     plans = [_plan(target, contents) for target in targets]
-    merged = iter(merge_all(objects, [plan.sides for plan in plans if isinstance(plan, _Merge)]))
-    return [plan.result(next(merged)) if isinstance(plan, _Merge) else plan for plan in plans]
+    merged = iter(merge_all(objects, [plan.sides for plan in plans if isinstance(plan, _PendingMerge)]))
+    return [plan.result(next(merged)) if isinstance(plan, _PendingMerge) else plan for plan in plans]
 
 
-def _plan(target: _Target, contents: dict[str, bytes]) -> Entry | Conflict | _Merge | None:
-    file, path, present = target
-    old, new = file.old, file.new
+def _plan(target: _FileToUndo, contents: dict[str, bytes]) -> Entry | Conflict | _PendingMerge | None:
+    """The file without the change, if that can be told without a merge. None means no file."""
+    path, present = target.path, target.present
+    old, new = target.change.old, target.change.new
     if present in (old, new):
         return old
     if not present:
@@ -101,33 +120,43 @@ def _plan(target: _Target, contents: dict[str, bytes]) -> Entry | Conflict | _Me
         return Conflict(path, "it has been created again since")
     if not new.is_file or not present.is_file or (old and not old.is_file):
         return Conflict(path, "it has changed since, and is not a regular file")
-    current, base = contents[present.oid], contents[new.oid]
+
+    current = contents[present.oid]
+    base = contents[new.oid]
     # A commit holds LF where the checkout may hold CRLF.
-    converts = b"\r" not in base and 0 < current.count(b"\r\n") == current.count(b"\n")
-    base = base.replace(b"\n", b"\r\n") if converts else base
+    needs_crlf = b"\r" not in base and _has_only_crlf(current)
+    if needs_crlf:
+        base = base.replace(b"\n", b"\r\n")
     if not old:
-        return None if current == base else Conflict(path, "the edit added it, and it has been changed since")
+        if current == base:
+            return None
+        return Conflict(path, "the edit added it, and it has been changed since")
+
     mode = old.mode if present.mode == new.mode else present.mode
     if old.oid in (new.oid, present.oid):
         return Entry(mode, present.oid)
     if present.oid == new.oid:
         return Entry(mode, old.oid)
     wanted = contents[old.oid]
-    wanted = wanted.replace(b"\n", b"\r\n") if converts and b"\r" not in wanted else wanted
-    return _Merge(path, mode, Sides(current, base, wanted))
+    if needs_crlf and b"\r" not in wanted:
+        wanted = wanted.replace(b"\n", b"\r\n")
+    return _PendingMerge(path, mode, MergeSides(current, base, wanted))
 
 
-def _obstacles(
-    objects: Objects, overlay: dict[str, Entry | None], current: str, now: dict[str, Entry]
-) -> list[Conflict]:
+def _has_only_crlf(content: bytes) -> bool:
+    return b"\n" in content and content.count(b"\r\n") == content.count(b"\n")
+
+
+def _obstacles(objects: Objects, overlay: Overlay, current: str, today: dict[str, Entry]) -> list[Conflict]:
     """A file cannot come back where a folder now is, nor below what is now a file."""
-    created = [path for path, entry in overlay.items() if entry and path not in now]
+    created = [path for path, entry in overlay.items() if entry and path not in today]
     if not created:
         return []
-    remaining = {path for path in objects.entries(current) if overlay.get(path, True)}
-    folders = {str(folder) for path in remaining for folder in Path(path).parents}
+    removed = {path for path, entry in overlay.items() if not entry}
+    files = objects.entries(current).keys() - removed
+    folders = {str(folder) for path in files for folder in Path(path).parents}
     return [
         Conflict(path, "a folder or a file that was made since is in its way")
         for path in created
-        if path in folders or any(str(folder) in remaining for folder in Path(path).parents)
+        if path in folders or any(str(folder) in files for folder in Path(path).parents)
     ]

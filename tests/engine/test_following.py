@@ -2,7 +2,7 @@
 
 import pytest
 
-from culprit_mcp.trees.following import Follower
+from culprit_mcp.trees.following import ChangeFollower
 from culprit_mcp.trees.objects import FILE, Entry, Objects
 
 PRICE = """def price(items, rate):
@@ -33,7 +33,7 @@ def trees(tmp_path):
 
 class Trees:
     def __init__(self, objects):
-        self.objects, self.follower = objects, Follower(objects)
+        self.objects, self.follower = objects, ChangeFollower(objects)
 
     def of(self, **files):
         entries = {f"{name}.py": Entry(FILE, self.objects.write(text.encode())) for name, text in files.items()}
