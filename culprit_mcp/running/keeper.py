@@ -14,32 +14,43 @@ import sys
 import time
 from contextlib import suppress
 
-START, END = b"s", b"e"  # START comes with two pipes, and then with the length and the bytes of a command.
-ENDED = b"ended\n"  # Any other line that it sends is an exit code.
+# The requests. START comes with the pipes for standard output and error, and is followed by the length and the bytes
+# of a command. The reply, when that command exits, is a line with its exit code.
+START = b"s"
 LENGTH_BYTES = 8
+END = b"e"
+ENDED = b"ended\n"  # The reply to END.
+
 _MARK = "CULPRIT_KEEPER"
-_PR_SET_CHILD_SUBREAPER = 36
-_CANNOT_START = 126
-_PATIENCE = 3  # Seconds. A process that waits for a disk cannot be killed.
+_PR_SET_CHILD_SUBREAPER = 36  # From prctl(2).
+_CANNOT_START = 126  # The shell's exit code for that.
+_KILL_PATIENCE = 3  # Seconds. A process that waits for a disk cannot be killed.
+_KILL_POLL = 0.002
 
 
 class _Keeper:
+    """Serves the requests that come through `line`, a socket."""
+
     def __init__(self, line: socket.socket, adopts_orphans: bool) -> None:
-        self.line, self.adopts_orphans = line, adopts_orphans
+        self.line = line
+        self.adopts_orphans = adopts_orphans
         self.mark = os.urandom(8).hex()
         self.command: int | None = None  # The process whose exit code is awaited.
 
     def serve(self) -> None:
-        woken, waker = os.pipe()
-        os.set_blocking(waker, False)
-        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        """Returns when the other end closes."""
+        # A child's exit writes to this pipe, so that one `select` waits for both exits and requests.
+        exits, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         while True:
-            if woken in select.select([woken, self.line.fileno()], [], [])[0]:
-                os.read(woken, 4096)
+            readable, _, _ = select.select([exits, self.line.fileno()], [], [])
+            if exits in readable:
+                os.read(exits, 4096)
                 self._reap()
                 continue
-            request, pipes, _, _ = socket.recv_fds(self.line, 1, 2)
+            request, pipes, _, _ = socket.recv_fds(self.line, len(START), maxfds=2)
             if request == START:
                 self._start(*pipes)
             elif request == END:
@@ -50,13 +61,19 @@ class _Keeper:
 
     def end_all(self) -> None:
         self.command = None
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _KILL_PATIENCE
         # Again and again, since a process may fork between being listed and being killed.
-        while (self._reap() or not self.adopts_orphans) and self._kill() and time.monotonic() < deadline:
-            time.sleep(0.002)
+        while True:
+            has_children = self._reap()
+            if self.adopts_orphans and not has_children:  # Then it has no descendants either.
+                return
+            if not self._kill() or time.monotonic() >= deadline:
+                return
+            time.sleep(_KILL_POLL)
 
     def _start(self, stdout: int, stderr: int) -> None:
-        argv, folder, variables = marshal.loads(self._receive(int.from_bytes(self._receive(LENGTH_BYTES))))
+        length = int.from_bytes(self._receive(LENGTH_BYTES))
+        argv, folder, variables = marshal.loads(self._receive(length))
         streams = [
             (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
             (os.POSIX_SPAWN_DUP2, stdout, 1),
@@ -66,18 +83,17 @@ class _Keeper:
         ]
         try:
             os.chdir(folder)
-            # In a group of its own, so that its `kill 0` spares the keeper. Python ignores these two signals.
             self.command = os.posix_spawn(
                 argv[0],
                 argv,
                 variables | {_MARK: self.mark},
                 file_actions=streams,
-                setpgroup=0,
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+                setpgroup=0,  # A group of its own, so that its `kill 0` spares the keeper.
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and it would inherit that.
             )
         except (OSError, ValueError) as error:
             os.write(stderr, os.fsencode(f"The command cannot be started: {error}\n"))
-            self.line.sendall(b"%d\n" % _CANNOT_START)
+            self._send_exit_code(_CANNOT_START)
         finally:
             os.chdir("/")
             os.close(stdout)
@@ -86,24 +102,30 @@ class _Keeper:
     def _receive(self, size: int) -> bytes:
         data = b""
         while len(data) < size:
-            if not (more := self.line.recv(size - len(data))):
+            more = self.line.recv(size - len(data))
+            if not more:
                 raise ConnectionError
             data += more
         return data
 
+    def _send_exit_code(self, code: int) -> None:
+        self.line.sendall(b"%d\n" % code)
+
     def _reap(self) -> bool:
-        """Whether any child is left."""
-        try:
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] == self.command:
-                    self.command = None
-                    self.line.sendall(b"%d\n" % os.waitstatus_to_exitcode(child[1]))
-        except ChildProcessError:
-            return False
-        return True
+        """Collect the children that have exited. Returns whether any other is left."""
+        while True:
+            try:
+                child, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if child == 0:
+                return True
+            if child == self.command:
+                self.command = None
+                self._send_exit_code(os.waitstatus_to_exitcode(status))
 
     def _kill(self) -> bool:
-        """Whether there was anything to kill."""
+        """Kill all that the commands started. Returns whether there was anything."""
         import psutil  # It is slow to import, and most runs leave nothing behind.
 
         keeper = psutil.Process()
@@ -116,6 +138,7 @@ class _Keeper:
         killed = False
         for process in family - {keeper}:
             with suppress(psutil.Error):  # It has gone, or it belongs to root.
+                # Another parent's zombie may stay for ever, and would look like work left to do.
                 if process.status() != psutil.STATUS_ZOMBIE or process.ppid() == keeper.pid:
                     process.kill()
                     killed = True
@@ -123,7 +146,11 @@ class _Keeper:
 
 
 def _adopt_orphans() -> bool:
-    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    """Ask to become the parent of every orphaned descendant. Returns whether the system agreed."""
+    if sys.platform != "linux":
+        return False
+    status: int = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    return status == 0
 
 
 def keep(adopts_orphans: bool) -> None:

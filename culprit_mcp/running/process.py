@@ -19,15 +19,26 @@ import psutil
 from culprit_mcp.running import keeper
 from shadow.errors import UserError
 
-_HEAD, _TAIL = 256 << 10, 768 << 10
 _KEEPER_COMMAND = (sys.executable, "-P", keeper.__file__)
-# Seconds, between two looks at a command's processes, and for the last of its output.
-_FIRST_LOOK, _SLOWEST_LOOK = 0.05, 0.5
-_LAST_OUTPUT = 0.2
+
+# Of a long output, the start and the end are kept. Test runners put their failures at the end.
+_HEAD_BYTES = 256 << 10
+_TAIL_BYTES = 768 << 10
+_PIPE_BYTES = 64 << 10
+
+# Seconds between two looks at a command's processes. Looking costs time, so the pause grows as the command goes on.
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 0.5
+_PAUSE_GROWTH = 1.5
+# Seconds to wait for the last of the output. A daemon may keep the pipe open for ever.
+_OUTPUT_PATIENCE = 0.2
+_OUTPUT_POLL = 0.002
 
 
 @dataclass(frozen=True)
 class Exit:
+    """How a command ended, and what it printed."""
+
     code: int | None  # None after a timeout.
     output: str
     stdout: str  # Only when the streams were kept apart.
@@ -36,6 +47,8 @@ class Exit:
 
 @dataclass(frozen=True)
 class Command:
+    """A shell command that is ready to be started."""
+
     text: str
     folder: Path
     variables: Mapping[str, str]
@@ -50,17 +63,22 @@ class _Capture(threading.Thread):
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
-        self._pipe, self.entry = os.pipe()
-        self._head, self._tail, self._total = bytearray(), bytearray(), 0
+        self._read_end, self.write_end = os.pipe()
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._total = 0
         self.start()
 
     def run(self) -> None:
-        while chunk := os.read(self._pipe, 1 << 16):
-            (self._head if len(self._head) < _HEAD else self._tail).extend(chunk)
+        while chunk := os.read(self._read_end, _PIPE_BYTES):
+            if len(self._head) < _HEAD_BYTES:
+                self._head += chunk
+            else:
+                self._tail += chunk
             self._total += len(chunk)
-            if len(self._tail) > 2 * _TAIL:
-                del self._tail[:-_TAIL]
-        os.close(self._pipe)
+            if len(self._tail) > 2 * _TAIL_BYTES:  # Not for each chunk, which would move the bytes each time.
+                del self._tail[:-_TAIL_BYTES]
+        os.close(self._read_end)
 
     def text(self) -> str:
         cut = self._total - len(self._head) - len(self._tail)
@@ -68,73 +86,85 @@ class _Capture(threading.Thread):
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
 
 
-class Family:
-    """Commands, run one after another, with all that they started. A keeper process holds them together."""
+class ProcessFamily:
+    """Commands, run one after another, with every process that they started. All of those can be ended at once.
+
+    They descend from a process of `keeper`, to which this class talks through a socket.
+    """
 
     def __init__(self) -> None:
-        self._line, other_end = socket.socketpair()
-        with other_end:
+        self._socket, keepers_end = socket.socketpair()
+        with keepers_end:
             self._keeper = subprocess.Popen(
-                _KEEPER_COMMAND, stdin=other_end.fileno(), stdout=subprocess.DEVNULL, cwd="/", start_new_session=True
+                _KEEPER_COMMAND, stdin=keepers_end.fileno(), stdout=subprocess.DEVNULL, cwd="/", start_new_session=True
             )
-        self._replies = self._line.makefile("rb", buffering=0)
+        self._replies = self._socket.makefile("rb", buffering=0)
 
-    async def run(self, command: Command, must_stop: Callable[["Family"], bool]) -> Exit:
+    async def run(self, command: Command, must_stop: Callable[["ProcessFamily"], bool]) -> Exit:
         """`must_stop` is asked now and then, and a yes ends the command as a timeout does."""
-        captures = [_Capture() for _ in range(2 if command.apart else 1)]
-        started, code = time.monotonic(), None
+        stdout = _Capture()
+        stderr = _Capture() if command.apart else stdout
+        started = time.monotonic()
+        code = None
         try:
-            self._start(command, captures)
+            self._start(command, stdout.write_end, stderr.write_end)
             with anyio.move_on_after(command.timeout):
                 code = await self._exit_code(must_stop)
             seconds = time.monotonic() - started
         finally:
             if code is None or not command.leaves_daemons:
                 self.end()
-        deadline = time.monotonic() + _LAST_OUTPUT
-        while any(capture.is_alive() for capture in captures) and time.monotonic() < deadline:
-            await anyio.sleep(0.002)
-        texts = [capture.text() for capture in captures]
-        return Exit(code, "".join(reversed(texts)), texts[0] if command.apart else "", seconds)
+        deadline = time.monotonic() + _OUTPUT_PATIENCE
+        while (stdout.is_alive() or stderr.is_alive()) and time.monotonic() < deadline:
+            await anyio.sleep(_OUTPUT_POLL)
+        printed = stdout.text()
+        if command.apart:
+            return Exit(code, stderr.text() + printed, printed, seconds)
+        return Exit(code, printed, "", seconds)
 
     def members(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
+        try:
             return psutil.Process(self._keeper.pid).children(recursive=True)
-        return []
+        except psutil.Error:
+            return []
 
     def end(self) -> None:
+        """Kill every member, and wait until that is done. More commands can be run afterwards."""
         with suppress(ConnectionError):
-            self._line.sendall(keeper.END)
+            self._socket.sendall(keeper.END)
             while self._replies.readline() not in (keeper.ENDED, b""):
                 continue
 
     def close(self) -> None:
+        """End the members and the keeper."""
         with suppress(OSError):  # It has gone already.
-            self._line.shutdown(socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_RDWR)
         self._replies.close()
-        self._line.close()
+        self._socket.close()
         self._keeper.wait()
 
-    def _start(self, command: Command, captures: list[_Capture]) -> None:
+    def _start(self, command: Command, stdout: int, stderr: int) -> None:
+        """The two descriptors, which may be the same, are handed to the keeper and closed here."""
         # Agents write for bash, unless theirs is known to be another: `source .venv/bin/activate && pytest`.
         shell = shutil.which(command.shell or "bash") or shutil.which("bash") or "/bin/sh"
         variables = {**command.variables, "PWD": str(command.folder)}
         request = marshal.dumps(([shell, "-c", command.text], str(command.folder), variables))
         try:
-            socket.send_fds(self._line, [keeper.START], [captures[0].entry, captures[-1].entry])
-            self._line.sendall(len(request).to_bytes(keeper.LENGTH_BYTES) + request)
+            socket.send_fds(self._socket, [keeper.START], [stdout, stderr])
+            self._socket.sendall(len(request).to_bytes(keeper.LENGTH_BYTES) + request)
         finally:
-            for capture in captures:
-                os.close(capture.entry)
+            for descriptor in {stdout, stderr}:
+                os.close(descriptor)
 
-    async def _exit_code(self, must_stop: Callable[["Family"], bool]) -> int | None:
-        pause = _FIRST_LOOK
+    async def _exit_code(self, must_stop: Callable[["ProcessFamily"], bool]) -> int | None:
+        pause = _FIRST_PAUSE
         while True:
             with anyio.move_on_after(pause):
-                await anyio.wait_readable(self._line)
-                if not (reply := self._replies.readline()):
+                await anyio.wait_readable(self._socket)
+                reply = self._replies.readline()
+                if not reply:
                     raise UserError("The check killed the process that runs it; make it end only its own processes.")
                 return int(reply)
             if must_stop(self):
                 return None
-            pause = min(1.5 * pause, _SLOWEST_LOOK)
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)

@@ -1,33 +1,35 @@
 """Carries out one order: check a state out, set it up, run a command in it and report."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from anyio import to_thread
 
-from culprit_mcp.running.environment import Surroundings
-from culprit_mcp.running.process import Command, Exit, Family
-from culprit_mcp.running.trespass import Lookout, Trespass
-from culprit_mcp.running.worktree import Worktree
+from culprit_mcp.running.environment.surroundings import Surroundings
+from culprit_mcp.running.process import Command, Exit, ProcessFamily
+from culprit_mcp.running.trespass import Trespass, TrespassDetector
+from culprit_mcp.running.worktree.worktree import Worktree
 from culprit_mcp.trees.objects import Objects
 from culprit_mcp.workspace.scratch import remove
 
-_MAX_REPORTS, _MAX_REPORT_BYTES = 200, 8 << 20
-_SETUP_TIMEOUT = 30 * 60
+# JUnit reports are read into memory whole.
+_MAX_REPORTS = 200
+_MAX_REPORT_BYTES = 8 << 20
+_SETUP_TIMEOUT = 30 * 60  # Seconds. An install or a build may take far longer than the check.
 
 
 @dataclass(frozen=True)
 class Order:
+    """A command to run once on one state."""
+
     tree: str
     commit: str  # What HEAD is in the worktree.
     command: str
-    folder: str
+    folder: str  # Where it starts, from the root.
     timeout: float
     setup: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
@@ -38,120 +40,140 @@ class Order:
 
 @dataclass(frozen=True)
 class Execution:
+    """What came of an order. A check decides what it means."""
+
     exit: Exit
     set_up: bool = True  # False when `exit` is that of a failed set-up.
-    read: list[str] | None = None
-    junit: list[bytes] = field(default_factory=list)
+    read: list[str] | None = None  # Of the watched files. None if that is not known.
+    junit: list[bytes] = field(default_factory=list)  # The reports that a failing command wrote.
     trespasses: list[Trespass] = field(default_factory=list)
 
 
 class Workers(Protocol):
+    """Whatever carries out orders, on this machine or on a cluster."""
+
     async def execute(self, order: Order) -> Execution: ...
 
 
 class Worker:
-    """A worktree, with the processes that run in it."""
+    """A worktree, with the processes that run in it. It carries out one order at a time."""
 
     def __init__(self, objects: Objects, surroundings: Surroundings) -> None:
         private = Path(tempfile.mkdtemp(prefix="w", dir=objects.folder))
-        self.worktree, self._lookout = Worktree(objects, surroundings, private), Lookout(surroundings.supplies, private)
-        self._check = Family()
-        self._set_up: Family | None = None  # It lives for as long as its state is in use.
+        self.worktree = Worktree(objects, surroundings, private)
+        self._detector = TrespassDetector(surroundings.supplies, private)
+        self._check_processes = ProcessFamily()
+        # A set-up may start daemons, such as a database. They live for as long as their state is in use.
+        self._set_up_processes: ProcessFamily | None = None
         self._has_daemons = False
 
     async def carry_out(self, order: Order) -> Execution:
         try:
-            outcome = await self._carry_out(order)
+            execution = await self._carry_out(order)
         finally:
-            trespasses = self._lookout.collect()
-        return replace(outcome, trespasses=trespasses)
+            trespasses = self._detector.collect()
+        return replace(execution, trespasses=trespasses)
 
     def end_daemons(self) -> None:
-        """Those that the set-up started, which must then be run again."""
-        if self._set_up and self._has_daemons:
-            self._set_up.end()
-            self._has_daemons = False
+        """End those that the set-up started. It must then be run again."""
+        if self._has_daemons:
+            self._end_set_up_processes()
             self.worktree.forget_set_up()
 
     def close(self) -> None:
-        for family in filter(None, (self._check, self._set_up)):
-            family.close()
+        self._check_processes.close()
+        if self._set_up_processes:
+            self._set_up_processes.close()
 
     async def _carry_out(self, order: Order) -> Execution:
         worktree = self.worktree
-        if self._set_up and self._has_daemons and not self._set_up.members():  # The last run stopped them.
+        if self._has_daemons and not self._daemons_are_alive():  # The last run stopped them.
             self.end_daemons()
         watched: tuple[str, ...] = ()
-        if not await to_thread.run_sync(worktree.return_to_set_up, order.tree):
-            if self._set_up:
-                self._set_up.end()
-            self._has_daemons = False
+        is_ready = await to_thread.run_sync(worktree.return_to_set_up, order.tree)
+        if not is_ready:
+            self._end_set_up_processes()
             await to_thread.run_sync(worktree.check_out, order.tree, order.commit)
-            await to_thread.run_sync(worktree.watch, watched := order.watched)  # What a build reads counts too.
-            if failure := await self._prepare(order):
+            watched = order.watched
+            await to_thread.run_sync(worktree.reads.watch, watched)  # Before the build, since its reads count too.
+            failure = await self._prepare(order)
+            if failure:
                 return failure
         await to_thread.run_sync(worktree.begin_run)
-        done = await self._run(self._check, self._command(order, order.command))
+        done = await self._run(self._check_processes, self._command(order, order.command))
         junit = await to_thread.run_sync(_junit_reports, worktree) if done.code else []
-        return Execution(done, read=worktree.read_files(watched), junit=junit)
+        return Execution(done, read=worktree.reads.read_among(watched), junit=junit)
 
     async def _prepare(self, order: Order) -> Execution | None:
         """Build and set up a state that was just checked out. Returns how that failed, if it did."""
-        worktree, preparation = self.worktree, _preparation(self.worktree.surroundings)
-        # The user's own build would have failed here too, so this is a failure of the check.
-        if preparation and (done := await self._set_up_with(preparation, replace(order, folder="."))).code != 0:
-            return Execution(done, read=worktree.read_files(order.watched))
+        worktree = self.worktree
+        build = _build_command(worktree.surroundings)
+        if build:
+            done = await self._run_set_up(build, replace(order, folder="."))
+            if done.code != 0:  # The user's own build would have failed here too, so this is a failure of the check.
+                return Execution(done, read=worktree.reads.read_among(order.watched))
         if not (worktree.root / order.folder).is_dir():
             return Execution(Exit(1, f"The folder {order.folder} does not exist in this state.", "", 0), set_up=False)
-        if order.setup and (done := await self._set_up_with(order.setup, order)).code != 0:
-            return Execution(done, set_up=False)
-        if preparation or order.setup:
+        if order.setup:
+            done = await self._run_set_up(order.setup, order)
+            if done.code != 0:
+                return Execution(done, set_up=False)
+        if build or order.setup:
             await to_thread.run_sync(worktree.keep_set_up)
         return None
 
-    async def _set_up_with(self, text: str, order: Order) -> Exit:
-        self._set_up = self._set_up or Family()
+    async def _run_set_up(self, text: str, order: Order) -> Exit:
+        if not self._set_up_processes:
+            self._set_up_processes = ProcessFamily()
         self.worktree.begin_run()
-        patience = max(order.timeout, _SETUP_TIMEOUT)
-        command = replace(self._command(order, text), timeout=patience, apart=False, leaves_daemons=True)
-        done = await self._run(self._set_up, command)
-        self._has_daemons = bool(self._set_up.members())
+        timeout = max(order.timeout, _SETUP_TIMEOUT)
+        command = replace(self._command(order, text), timeout=timeout, apart=False, leaves_daemons=True)
+        done = await self._run(self._set_up_processes, command)
+        self._has_daemons = self._daemons_are_alive()
         return done
+
+    def _daemons_are_alive(self) -> bool:
+        return self._set_up_processes is not None and bool(self._set_up_processes.members())
+
+    def _end_set_up_processes(self) -> None:
+        if self._set_up_processes:
+            self._set_up_processes.end()
+        self._has_daemons = False
 
     def _command(self, order: Order, text: str) -> Command:
         worktree = self.worktree
-        variables = worktree.variables_in(order.folder) | self._lookout.variables | order.variables
-        text = worktree.relocation.command(text, variables.get("HOME", ""))
-        text = os.fsdecode(worktree.compose.renamed(os.fsencode(text)))
-        # A command that sets its own PYTHONPATH would lose the redirection of editable installs.
-        text = re.sub(r"(?<![\w$])PYTHONPATH=(?=\S)", rf"\g<0>{worktree.private}/python:", text)
+        variables = worktree.variables_in(order.folder) | self._detector.variables | order.variables
+        text = worktree.command_for_the_copy(text, variables.get("HOME", ""))
         return Command(text, worktree.root / order.folder, variables, order.timeout, order.apart, order.shell)
 
-    async def _run(self, family: Family, command: Command) -> Exit:
-        done = await family.run(command, self._lookout.sees_harm)
-        output = self.worktree.layout.with_live_paths(done.output)
-        return replace(done, output=output.replace(str(self.worktree.temporary), "<scratch>/tmp"))
+    async def _run(self, processes: ProcessFamily, command: Command) -> Exit:
+        done = await processes.run(command, must_stop=self._detector.sees_harm)
+        return replace(done, output=self.worktree.output_for_the_user(done.output))
 
 
-def _preparation(surroundings: Surroundings) -> str:
+def _build_command(surroundings: Surroundings) -> str:
     """The command that configures the state's build folders, and builds in them if the check will not."""
-    steps = [folder.configure_command() for folder in surroundings.supplies.configured]
+    folders = surroundings.supplies.configured
+    steps = [folder.configure_command() for folder in folders]
     if not surroundings.builds:
-        steps += [folder.build_command() for folder in surroundings.supplies.configured]
+        steps += [folder.build_command() for folder in folders]
     return " && ".join(steps)
 
 
 def _junit_reports(worktree: Worktree) -> list[bytes]:
-    written = (Path(path) for path in worktree.touched() if path.endswith(".xml"))
+    written = [Path(path) for path in worktree.changes.touched_by_last_run() if path.endswith(".xml")]
     files = [file for file in written if os.path.isfile(file) and file.stat().st_size < _MAX_REPORT_BYTES]
-    return [content for file in files[:_MAX_REPORTS] if b"<testsuite" in (content := file.read_bytes())]
+    contents = (file.read_bytes() for file in files[:_MAX_REPORTS])
+    return [content for content in contents if b"<testsuite" in content]
 
 
 class LocalWorkers:
     """Workers on this machine, made as they are needed."""
 
     def __init__(self, objects: Objects, surroundings: Callable[[], Surroundings]) -> None:
-        self._objects, self._surroundings = objects, surroundings
+        """`surroundings` is asked anew for each order, since a search may learn that it needs other supplies."""
+        self._objects = objects
+        self._surroundings = surroundings
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
 
@@ -163,16 +185,14 @@ class LocalWorkers:
             self.give_back(worker)
 
     def take(self, tree: str) -> Worker:
-        for outdated in [
-            idle for idle in self._idle if idle.worktree.surroundings != self._surroundings()
-        ]:  # Supplies have changed.
-            self._idle.remove(outdated)
-            outdated.close()
-            remove(outdated.worktree.private)
-        ready = [idle for idle in self._idle if idle.worktree.tree == tree] or self._idle
-        worker = ready[-1] if ready else Worker(self._objects, self._surroundings())
-        with suppress(ValueError):
+        """A worker for the caller's use until `give_back`. If one holds `tree` already, it is that one."""
+        self._discard_outdated()
+        suitable = [idle for idle in self._idle if idle.worktree.tree == tree] or self._idle
+        if suitable:
+            worker = suitable[-1]
             self._idle.remove(worker)
+        else:
+            worker = Worker(self._objects, self._surroundings())
         for idle in self._idle:
             if idle.worktree.tree != tree:  # Its server would answer for another state, or hold the port.
                 idle.end_daemons()
@@ -186,3 +206,10 @@ class LocalWorkers:
     def close(self) -> None:
         for worker in [*self._idle, *self._busy]:
             worker.close()
+
+    def _discard_outdated(self) -> None:
+        outdated = [idle for idle in self._idle if idle.worktree.surroundings != self._surroundings()]
+        for worker in outdated:
+            self._idle.remove(worker)
+            worker.close()
+            remove(worker.worktree.private)

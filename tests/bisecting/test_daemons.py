@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from culprit_mcp.running import process
-from culprit_mcp.running.process import Command, Family
+from culprit_mcp.running.process import Command, ProcessFamily
 from tests.support.project import BUG, CHECK, PYTHON
 from tests.support.waiting import is_alive, wait_until
 
@@ -39,7 +39,7 @@ def test_a_daemon_ends_with_its_run_and_spares_the_run_beside_it(tmp_path, monke
         last = ": > ready; /bin/sleep 300" if ending == "timeout" else "exit 3"
         return await own.run(Command(f"{detach} own {bare}; {last}", tmp_path, {}, 60), has_detached)
 
-    with closing(Family()) as own, closing(Family()) as beside:
+    with closing(ProcessFamily()) as own, closing(ProcessFamily()) as beside:
         assert anyio.run(run_both).code == (3 if ending == "exit" else None)
         assert not is_alive((tmp_path / "own").read_text())
         assert is_alive((tmp_path / "beside").read_text())

@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from culprit_mcp.running.compose import ComposeProject
-from culprit_mcp.running.fingerprint import fingerprint
-from culprit_mcp.running.redirects import Redirects
-from culprit_mcp.running.relocation import Relocation
+from culprit_mcp.running.environment.fingerprint import fingerprint
+from culprit_mcp.running.isolation.compose import ComposeProject
+from culprit_mcp.running.isolation.path_map import PathMap
+from culprit_mcp.running.isolation.rewritten_files import RewrittenFiles
 from tests.support.project import BUG, CALC, CHECK, PYTHON
 
 QUICK = "--deterministic"
@@ -53,14 +53,14 @@ def test_a_root_such_as_app_is_told_from_a_route(tmp_path):
     texts = {"a.py": "get('/usr/login', '/usr/bin', '/usr', '@/usr/bin')", "a.sh": "cd /usr; ls $(pwd)/usr"}
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
-    Redirects(tmp_path, "/usr", Relocation({"/usr": str(tmp_path)}), "", ComposeProject()).apply(texts)
+    RewrittenFiles(tmp_path, "/usr", PathMap({"/usr": str(tmp_path)}), "", ComposeProject()).apply(texts)
     assert (tmp_path / "a.py").read_text() == f"get('/usr/login', '{tmp_path}/bin', '/usr', '@/usr/bin')"
     assert (tmp_path / "a.sh").read_text() == f"cd {tmp_path}; ls $(pwd)/usr"
 
 
 def test_where_a_path_begins():
     text = "cc -I/my/app/include ${ROOT:-/my/app} ${BASE}/my/app ../my/app /my/app2"
-    assert Relocation({"/my/app": "/copy"}).text(text) == text.replace("/my/app", "/copy", 2)
+    assert PathMap({"/my/app": "/copy"}).text(text) == text.replace("/my/app", "/copy", 2)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,10 @@ _INCIDENTAL = re.compile("|".join([_OF_A_SHELL, _OF_A_TERMINAL, _OF_A_LOGIN, _OF
 
 
 def fingerprint(variables: Mapping[str, str], supplies: str, tools: list[str]) -> str:
-    """A hash, so that no value is stored. `tools` are paths whose times move when something is installed."""
+    """A hash, so that no variable's value is stored.
+
+    `supplies` is their own fingerprint, and `tools` are paths whose times move when something is installed.
+    """
     stable = {name: value for name, value in variables.items() if not _INCIDENTAL.fullmatch(name)}
     facts = [stable, supplies, [os.stat(tool).st_mtime_ns for tool in tools]]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

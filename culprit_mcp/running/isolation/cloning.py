@@ -1,4 +1,8 @@
-"""Copies a large file. Where the disk can, the two share their blocks until one is written, but never their inode."""
+"""Copies a large file quickly.
+
+Where the disk can, the two files share their blocks until one is written. A hard link would be as quick, but a write to
+it would change the user's file too.
+"""
 
 import ctypes
 import fcntl
@@ -17,6 +21,7 @@ def clone_or_copy(source: str, target: str) -> None:
 
 
 def _clone(source: str, target: str) -> bool:
+    """Returns whether the disk could."""
     if sys.platform == "darwin":
         return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
     with suppress(OSError), open(source, "rb") as original, open(target, "wb") as copy:

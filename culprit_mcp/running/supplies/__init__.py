@@ -1,0 +1,13 @@
+"""What a run needs from the live project that no state holds: dependencies, secrets, generated files, data.
+
+`survey` decides which of the unrecorded paths are copied and which are withheld. It asks `kinds` what a path is,
+`scanning` how large it is, `generated` whether it was made from edited sources, and `build_folders` whether CMake or
+Meson configured it. `siblings` finds the folders beside the project that are needed too.
+"""
+
+from culprit_mcp.running.supplies.kinds import is_by_product as is_by_product  # OLD-NAME
+from culprit_mcp.running.supplies.survey import CheckNeeds, UnrecordedPaths  # OLD-NAME
+from culprit_mcp.running.supplies.survey import Supplies as Supplies  # OLD-NAME
+
+Needs = CheckNeeds  # OLD-NAME
+Survey = UnrecordedPaths  # OLD-NAME

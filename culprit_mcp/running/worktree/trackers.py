@@ -1,0 +1,96 @@
+"""Finds what runs did in a worker's folders, from the times of the files."""
+
+import os
+import subprocess
+from collections.abc import Collection, Container
+from contextlib import suppress
+
+from culprit_mcp.running.worktree.layout import WorkerLayout
+from culprit_mcp.workspace.scratch import remove
+from shadow.git import split
+
+
+class ChangeTracker:
+    """Tells which paths runs have touched: those whose change time is later than that of a marker file.
+
+    A folder is touched when something is created or deleted in it. All paths are absolute.
+    """
+
+    def __init__(self, layout: WorkerLayout) -> None:
+        self._layout = layout
+        self._checkout_mark = layout.private / "checked-out"
+        self._run_mark = layout.private / "begun"
+        self._runs = 0  # Since the checkout. A set-up counts as one.
+        self._touched: list[str] | None = None  # By the last run, once that has been asked.
+
+    def mark_checkout(self) -> None:
+        self._runs = 0
+        self._checkout_mark.touch()
+
+    def mark_run(self) -> None:
+        self._run_mark.touch()
+        # File times move in ticks. Waiting for the next one puts all that follows after the mark.
+        tick = self._layout.private / "tick"
+        tick.touch()
+        while tick.stat().st_mtime_ns <= self._run_mark.stat().st_mtime_ns:
+            tick.touch()
+        self._touched = None
+        self._runs += 1
+
+    def touched_by_last_run(self) -> list[str]:
+        if self._touched is None:
+            self._touched = sorted(self._find("-cnewer", str(self._run_mark)))
+        return self._touched
+
+    def touched_since_checkout(self) -> list[str]:
+        """Sorted, so that a folder comes before what it holds."""
+        if self._runs == 0:
+            return []
+        if self._runs == 1:
+            return self.touched_by_last_run()
+        return sorted(self._find("-cnewer", str(self._checkout_mark)))
+
+    def all_paths(self) -> set[str]:
+        return set(self._find())
+
+    def _find(self, *tests: str) -> list[str]:
+        """find(1) walks a large tree several times faster than Python does."""
+        layout = self._layout
+        places = [*layout.places_to_reset, str(layout.link_targets)]
+        command = ["find", *places, "-path", f"{layout.root}/.git", "-prune", "-o", *tests, "-print0"]
+        output = subprocess.run(command, capture_output=True, process_group=0).stdout
+        return [os.fsdecode(path) for path in split(output)]
+
+
+class ReadTracker:
+    """Tells which of some files a run has read, by their access times. Paths start at the copy's root."""
+
+    def __init__(self, layout: WorkerLayout, generated: Container[str]) -> None:
+        self._root = layout.root
+        self._generated = generated
+        self._written: dict[str, int] = {}  # For each watched file, when it was last written before the run.
+
+    def watch(self, paths: Collection[str]) -> None:
+        """Set their access times to 0, so that a read moves them."""
+        self._written = {}
+        for path in paths:
+            file = self._root / path
+            with suppress(OSError):
+                self._written[path] = os.lstat(file).st_mtime_ns
+                os.utime(file, ns=(0, self._written[path]), follow_symlinks=False)
+                if path in self._generated and path.endswith(".py"):  # Otherwise only its bytecode would be read.
+                    remove(file.with_name("__pycache__"))
+
+    def read_among(self, paths: Collection[str]) -> list[str] | None:
+        """None if none was read, since the mount may not keep access times.
+
+        A generated file counts only if the run did not make it again, and so read it as it is today.
+        """
+        read = []
+        for path in paths:
+            with suppress(OSError):
+                status = os.lstat(self._root / path)
+                was_remade = path in self._generated and status.st_mtime_ns != self._written.get(path)
+                if status.st_atime_ns != 0 and not was_remade:
+                    read.append(path)
+        return read or None
