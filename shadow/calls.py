@@ -6,21 +6,23 @@ from typing import NamedTuple
 
 from shadow.timeline import Timeline
 
-# A refused or mismatched call never reports its end.
-_ABANDONED_AFTER = 30 * 60
+_ABANDONED_AFTER_SECONDS = 30 * 60  # A call that the user refuses never reports its end.
 
 
 class OpenCall(NamedTuple):
+    """A tool call that is running."""
+
     session: str
     id: str
-    paths: list[str]
-    start: int
+    paths: list[str]  # The files that it says it will write.
+    start: int  # The snapshot that was on disk when it began.
     time: float
     folder: str | None  # Where the agent was, which a `cd` in the call may change.
 
 
 def open_calls(timeline: Timeline) -> list[OpenCall]:
-    rows = timeline.database.execute("SELECT * FROM open_calls WHERE time > ?", (time.time() - _ABANDONED_AFTER,))
+    oldest = time.time() - _ABANDONED_AFTER_SECONDS
+    rows = timeline.database.execute("SELECT * FROM open_calls WHERE time > ?", (oldest,))
     return [OpenCall(session, call, json.loads(paths), *rest) for session, call, paths, *rest in rows]
 
 

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 _FORMAT = 3  # Format 1 has no number. It and format 2 kept every value that did not look like a secret.
+_DRAFT_SECONDS = 60  # An older draft belongs to no running hook.
 
 
 def save_environment(state_dir: str) -> None:
-    """Of the variables that are not known to be safe, only the names are saved."""
+    """Save the safe variables, and only the names of the others. The first line tells whether they have changed."""
     path = f"{state_dir}/environment"
     stamp = f"{_FORMAT} {zlib.crc32(repr(sorted(os.environb.items())).encode())}\n"
     with suppress(FileNotFoundError), open(path) as saved:
@@ -39,19 +40,29 @@ def _saved(state_dir: str) -> dict[str, str | None]:
             variables = dict(json.load(saved))
     except (OSError, ValueError):
         return {}
-    return variables if is_current else _safe_part(variables)
+    if is_current:
+        return variables
+    return _safe_part(variables)
 
 
 def _safe_part(variables: Mapping[str, str | None]) -> dict[str, str | None]:
     from shadow.safe_variables import is_incidental, is_safe  # Most hook calls find the environment unchanged.
 
-    needed = {name: value for name, value in variables.items() if not is_incidental(name)}
-    return {name: value if value is not None and is_safe(name, value) else None for name, value in needed.items()}
+    kept: dict[str, str | None] = {}
+    for name, value in variables.items():
+        if is_incidental(name):
+            continue
+        if value is not None and is_safe(name, value):
+            kept[name] = value
+        else:
+            kept[name] = None
+    return kept
 
 
 def _remove_old_drafts(state_dir: str) -> None:
     """A hook that was killed may have left one, with values that an earlier format kept."""
     for name in os.listdir(state_dir):
+        path = f"{state_dir}/{name}"
         with suppress(FileNotFoundError):
-            if name.startswith("environment.") and os.path.getmtime(f"{state_dir}/{name}") < time.time() - 60:
-                os.unlink(f"{state_dir}/{name}")
+            if name.startswith("environment.") and os.path.getmtime(path) < time.time() - _DRAFT_SECONDS:
+                os.unlink(path)

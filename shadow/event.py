@@ -4,14 +4,23 @@ from typing import Literal, NamedTuple
 
 MAX_COMMAND = 4000  # Characters. A longer command is a script, and is not read.
 MAX_OUTPUT = 100_000  # Characters. Only the end of a longer output is read.
-Kind = Literal["start", "prompt", "before", "after", "stop", "info", "change", "asks"]
+
+EventKind = Literal[
+    "start",  # A session begins.
+    "prompt",  # The user sends a message.
+    "before",  # A tool call begins.
+    "after",  # A tool call has ended.
+    "stop",  # The agent has finished its turn.
+    "info",  # It only carries facts, such as the model, and takes no snapshot.
+    "change",  # From the watcher. It counts as activity in the session only if a file did change.
+    "asks",  # A call of one of our own tools begins. It only tells where the agent is.
+]
 
 
 class Event(NamedTuple):
-    # "before" and "after" surround a tool call. "info" only carries facts, such as the model, and takes no snapshot.
-    # "change" is the watcher's: it counts as activity in the session only when something did change.
-    # "asks" comes before a call of our own tools, and only tells where the agent is.
-    kind: Kind
+    """One thing that happened in an agent's session."""
+
+    kind: EventKind
     session: str
     folder: str  # Where the agent is working.
     host: str | None = None

@@ -16,28 +16,35 @@ from shadow.store import Store
 from shadow.timeline import Snapshot
 
 _FORMAT = 1
-_MAX_FILES, _MAX_BYTES, _KEPT_PLACES = 100, 1 << 20, 100
-Place = tuple[str, int, int]  # A blob, and the bytes from and to.
+# Limits on the work after each edit.
+_MAX_FILES = 100
+_MAX_BYTES = 1 << 20
+_KEPT_PLACES = 100
+Place = tuple[str, int, int]  # A blob's id, and where the secret starts and ends in it.
 
 
 def note_exposed(store: Store, edits: list[Snapshot]) -> None:
     """Look through the files that these edits changed, as they were before and after."""
     if not known():
         return
-    names = [f"{side}:{path}" for edit in edits for path in _small_files(store, edit) for side in _sides(edit)]
+    names = []
+    for edit in edits:
+        if not edit.before:
+            continue
+        for path in _small_files(store, edit):
+            names += [f"{edit.before}:{path}", f"{edit.commit}:{path}"]
     found = []
     for blob, content in _blobs(store, names):
         for value in known().values_in(content.decode(errors="surrogateescape")):
-            data = value.encode(errors="surrogateescape")
-            found.append((blob, content.index(data), content.index(data) + len(data)))
+            secret = value.encode(errors="surrogateescape")
+            start = content.index(secret)
+            found.append((blob, start, start + len(secret)))
     if found:
-        with store.locked():
-            with open(f"{_path(store)}.new", "w") as draft:
-                json.dump([_FORMAT, list(dict.fromkeys([*_places(store), *found]))[-_KEPT_PLACES:]], draft)
-            os.replace(draft.name, _path(store))
+        _add_places(store, found)
 
 
 def learn_exposed(store: Store) -> None:
+    """Read the secrets at the noted places, so that this process hides them too."""
     places = _places(store)
     contents = dict(_blobs(store, sorted({blob for blob, _, _ in places})))
     for blob, start, end in places:
@@ -45,14 +52,19 @@ def learn_exposed(store: Store) -> None:
             known().learn(contents[blob][start:end].decode(errors="replace"))
 
 
-def _sides(edit: Snapshot) -> list[str]:
-    return [edit.before, edit.commit] if edit.before else []
+def _add_places(store: Store, new: list[Place]) -> None:
+    with store.locked():
+        places = list(dict.fromkeys([*_places(store), *new]))
+        with open(f"{_path(store)}.new", "w") as draft:
+            json.dump([_FORMAT, places[-_KEPT_PLACES:]], draft)
+        os.replace(draft.name, _path(store))
 
 
 def _small_files(store: Store, edit: Snapshot) -> Iterator[str]:
     for path in edit.files[:_MAX_FILES]:
         full = os.path.join(store.project.root, path)
-        if "\n" not in path and not (os.path.isfile(full) and os.path.getsize(full) > _MAX_BYTES):
+        is_large = os.path.isfile(full) and os.path.getsize(full) > _MAX_BYTES
+        if not is_large and "\n" not in path:  # Git reads one name on each line.
             yield path
 
 

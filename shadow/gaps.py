@@ -10,11 +10,14 @@ from typing import NamedTuple
 from shadow.errors import FULL_DISK
 from shadow.redact import excerpt
 
-_MAX_BYTES = 64 << 10
+_MAX_BYTES = 64 << 10  # A longer log is cut to its latest gaps.
+_KEPT_GAPS = 20
 _FULL_DISK_MARK = "disk-was-full"  # An empty file still fits where a line does not. Its time is the gap's.
 
 
 class Gap(NamedTuple):
+    """A moment at which something could not be recorded, and why."""
+
     time: float
     reason: str
 
@@ -32,14 +35,19 @@ def _append(state_dir: str, reason: str) -> None:
     with suppress(FileExistsError):  # Never its parents: the project may have just been deleted.
         os.mkdir(state_dir, 0o700)
     path = f"{state_dir}/gaps.log"
-    kept = read_gaps(state_dir)[-20:] if os.path.exists(path) and os.path.getsize(path) > _MAX_BYTES else None
+    kept = []
+    if os.path.exists(path) and os.path.getsize(path) > _MAX_BYTES:
+        kept = read_gaps(state_dir)[-_KEPT_GAPS:]
     with open(path, "w" if kept else "a") as log:
-        log.writelines(json.dumps(gap._asdict()) + "\n" for gap in [*(kept or []), Gap(time.time(), excerpt(reason))])
+        for gap in [*kept, Gap(time.time(), excerpt(reason))]:
+            log.write(json.dumps(gap._asdict()) + "\n")
 
 
 def read_gaps(state_dir: str, since: float = 0) -> list[Gap]:
+    """Oldest first."""
     gaps = []
-    if os.path.exists(path := f"{state_dir}/gaps.log"):
+    path = f"{state_dir}/gaps.log"
+    if os.path.exists(path):
         with open(path, errors="replace") as log:
             for line in log:
                 try:

@@ -43,6 +43,7 @@ _BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 
 
 def scrubbed(environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment without the variables that could point git at another repository."""
     return {name: value for name, value in environment.items() if not name.startswith("GIT_") or name in _HARMLESS}
 
 
@@ -70,7 +71,8 @@ class Git:
             raise UserError("git is not on PATH; install git 2.39 or newer.") from None
 
     def __call__(self, *args: str | bytes, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
-        return finish(self.start(*args, variables=variables), stdin)[0]
+        output, _ = finish(self.start(*args, variables=variables), stdin)
+        return output
 
     def line(self, *args: str | bytes, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self(*args, stdin=stdin, variables=variables).removesuffix(b"\n"))
@@ -97,13 +99,16 @@ def lay_out_repository(git_dir: str, object_format: str, head: str, config: str 
     """What `git init` would make, without its templates, its record of where the work tree is, or a process."""
     for folder in ("objects", "refs", "info"):
         os.makedirs(f"{git_dir}/{folder}", exist_ok=True)
-    version = "0" if object_format == "sha1" else f"1\n[extensions]\n\tobjectformat = {object_format}"
-    for name, text in (("HEAD", f"{head}\n"), ("config", f"[core]\n\trepositoryformatversion = {version}\n{config}")):
-        _replace(f"{git_dir}/{name}", text)
+    if object_format == "sha1":
+        repository_format = "[core]\n\trepositoryformatversion = 0\n"
+    else:
+        repository_format = f"[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = {object_format}\n"
+    _replace(f"{git_dir}/HEAD", f"{head}\n")
+    _replace(f"{git_dir}/config", repository_format + config)
 
 
 def _replace(path: str, text: str) -> None:
-    """A full disk must not leave the file empty."""
+    """Write through a draft, so that a full disk cannot leave the file empty."""
     with open(f"{path}.lock", "w") as file:
         file.write(text)
     os.replace(file.name, path)
@@ -115,7 +120,8 @@ def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> tuple[bytes,
     if process.returncode == -signal.SIGXFSZ:
         raise GitError("git reached the file size limit")
     if process.returncode:
-        raise GitError(" ".join(warnings.decode(errors="replace").split()) or f"git exited with {process.returncode}")
+        complaint = " ".join(warnings.decode(errors="replace").split())
+        raise GitError(complaint or f"git exited with {process.returncode}")
     return output, warnings
 
 
@@ -125,13 +131,17 @@ def split(output: bytes) -> list[bytes]:
 
 
 def join(fields: Collection[bytes]) -> bytes:
+    """The input for an option such as `-z --stdin`."""
     return b"".join(field + b"\0" for field in fields)
 
 
 def objects_named(git: Git, names: list[str]) -> Iterator[tuple[str, bytes]]:
-    """The id and the content of each of them that exists, from one process."""
+    """The id and the content of each named object that exists, from one process."""
+    if not names:
+        return
     asked = os.fsencode("".join(f"{name}\n" for name in names))
-    output, position = git("cat-file", "--batch", "--buffer", stdin=asked) if names else b"", 0
+    output = git("cat-file", "--batch", "--buffer", stdin=asked)
+    position = 0
     while position < len(output):
         header = output[position : output.index(b"\n", position)]
         position += len(header) + 1

@@ -17,30 +17,36 @@ from shadow.gaps import log_gap
 
 if TYPE_CHECKING:
     from shadow.project import Project
+    from shadow.recorder import Recorder
 
 # Set for processes that we start, such as an agent that repairs in a scratch worktree.
 OFF_SWITCH = "CULPRIT_MCP_NO_RECORD"
-# Seconds, well under any host's limit. Past them the snapshot carries on in the background.
-_PATIENCE, _PATIENCE_FOR_BASELINE = 15, 4
-_PATIENCE_FOR_A_COMMAND = 0.5  # Seconds of CPU. A usual one is read in a few milliseconds.
+# How long the agent is kept waiting, well under any host's limit. After that the snapshot goes on in the background.
+_WAIT_SECONDS = 15
+_BASELINE_WAIT_SECONDS = (
+    4  # The first snapshot reads every file, and holds no edit that could be given to the wrong call.
+)
+_SHORTEST_WAIT_SECONDS = 0.5
+_COMMAND_CPU_SECONDS = 0.5  # For reading a shell command. A usual one takes a few milliseconds.
+_MAX_REPLY_BYTES = 1 << 16
 
 
 def main() -> None:
     with suppress(BaseException):
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
-        if not os.environ.get(OFF_SWITCH) and (event := adapters.reported(payload)):
-            _handle(payload, _judged_within_patience(event))
+        if not os.environ.get(OFF_SWITCH):
+            _handle(payload)
     os._exit(0)  # The interpreter's orderly shutdown would only cost the agent time.
 
 
-def _judged_within_patience(event: Event) -> Event:
+def _judged_in_time(event: Event) -> Event:
     """A command too tangled to read in time is not taken for a check. Its edits are recorded all the same."""
 
     def give_up(*_: object) -> None:
         raise TimeoutError
 
     signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE_FOR_A_COMMAND)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _COMMAND_CPU_SECONDS)
     try:
         return adapters.judged(event)
     except (TimeoutError, RecursionError):
@@ -49,20 +55,29 @@ def _judged_within_patience(event: Event) -> Event:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _handle(payload: Payload, event: Event) -> None:
-    from shadow.elsewhere import other_projects
-
+def _handle(payload: Payload) -> None:
+    event = adapters.reported(payload)
+    if not event:
+        return
+    event = _judged_in_time(event)
     project = _project(event.folder)
     began_in = _note_whereabouts(project, event) if project else None
     if event.kind == "asks":
         return
     if project:
-        _record_within_patience(payload, event, project, began_in)
-    for other in other_projects(event, project):
-        # The agent's command judged the project that it ran in.
-        paths = tuple(os.path.join(event.folder, path) for path in event.paths)
+        _record_in_a_child(payload, event, project, began_in)
+    _record_elsewhere(payload, event, project)
+
+
+def _record_elsewhere(payload: Payload, event: Event, own: "Project | None") -> None:
+    """Record the call in each other work tree that it names."""
+    from shadow.elsewhere import other_projects
+
+    paths = tuple(os.path.join(event.folder, path) for path in event.paths)
+    for other in other_projects(event, own):
+        # A check says something only about the project that it ran in.
         there = event._replace(folder=other.root, paths=paths, check=None, passed=None)
-        _record_within_patience(payload, there, other, project.root if project else None)
+        _record_in_a_child(payload, there, other, own.root if own else None)
 
 
 def _project(folder: str) -> "Project | None":
@@ -74,8 +89,10 @@ def _project(folder: str) -> "Project | None":
         return find_project(folder)
     except UserError as error:
         # Git cannot say where the store is, but one in the usual place must learn of the gap.
-        if (root := nearest_root(folder)) and os.path.isdir(state_dir := f"{root}/.git/culprit-mcp"):
-            log_gap(state_dir, str(error))
+        root = nearest_root(folder)
+        usual_place = f"{root}/.git/culprit-mcp"
+        if root and os.path.isdir(usual_place):
+            log_gap(usual_place, str(error))
         return None
 
 
@@ -83,14 +100,16 @@ def _home(project: "Project", event: Event) -> "Project":
     """The work tree in which the host was started, and its MCP server with it."""
     from shadow.project import nearest_root
 
-    started_in = os.environ.get("CLAUDE_PROJECT_DIR") if event.host == "claude-code" else None
+    assert event.host
+    variable = adapters.adapter_of(event.host).start_folder_variable
+    started_in = os.environ.get(variable) if variable else None
     if started_in and nearest_root(os.path.realpath(started_in)) not in (None, project.root):
         return _project(started_in) or project
     return project
 
 
 def _note_whereabouts(project: "Project", event: Event) -> str | None:
-    """Returns the root of the work tree in which the session began."""
+    """Note where the session is, for the MCP server. Returns the root of the work tree in which it began."""
     from shadow.project import is_too_broad
     from shadow.whereabouts import note_whereabouts
 
@@ -101,11 +120,14 @@ def _note_whereabouts(project: "Project", event: Event) -> str | None:
     return None
 
 
-def _record_within_patience(payload: Payload, event: Event, project: "Project", origin: str | None) -> None:
-    """`origin` is the root of a work tree in which the session's turn may have begun."""
+def _record_in_a_child(payload: Payload, event: Event, project: "Project", origin: str | None) -> None:
+    """Fork, so that the hook can stop waiting while the snapshot goes on.
+
+    `origin` is the root of a work tree in which the session's turn may have begun.
+    """
     reader, writer = os.pipe()
-    patience = _patience(project)
-    if not os.fork():
+    seconds = _seconds_to_wait(project)
+    if os.fork() == 0:
         try:
             os.setsid()
             nowhere = os.open(os.devnull, os.O_RDWR)
@@ -115,51 +137,83 @@ def _record_within_patience(payload: Payload, event: Event, project: "Project", 
         finally:
             os._exit(0)
     os.close(writer)
-    if select.select([reader], [], [], patience)[0]:
-        os.write(1, os.read(reader, 1 << 16))
+    has_answered, _, _ = select.select([reader], [], [], seconds)
+    if has_answered:
+        os.write(1, os.read(reader, _MAX_REPLY_BYTES))  # To stdout, unbuffered.
     elif event.kind in ("before", "after"):
         log_gap(project.state_dir, "a snapshot was too slow to wait for, so it may hold more than one edit")
 
 
-def _patience(project: "Project") -> float:
+def _seconds_to_wait(project: "Project") -> float:
     """A slow baseline is waited for once, not by every hook that arrives while it is taken."""
-    if any(os.path.exists(f"{project.state_dir}/{name}") for name in ("listing", "listing.open")):
-        return _PATIENCE
-    begun = f"{project.state_dir}/git/info/attributes"
-    waited = time.time() - os.path.getmtime(begun) if os.path.exists(begun) else 0
-    return max(_PATIENCE_FOR_BASELINE - waited, 0.5)
+    has_baseline = any(os.path.exists(f"{project.state_dir}/{name}") for name in ("listing", "listing.open"))
+    if has_baseline:
+        return _WAIT_SECONDS
+    written_at_its_start = f"{project.state_dir}/git/info/attributes"
+    if not os.path.exists(written_at_its_start):
+        return _BASELINE_WAIT_SECONDS
+    waited = time.time() - os.path.getmtime(written_at_its_start)
+    return max(_BASELINE_WAIT_SECONDS - waited, _SHORTEST_WAIT_SECONDS)
 
 
-def _record(payload: Payload, event: Event, project: "Project", origin: str | None, reply: int) -> None:
+def _record(payload: Payload, event: Event, project: "Project", origin: str | None, reply_pipe: int) -> None:
+    """The child's work. Closing `reply_pipe` lets the agent go on."""
     from shadow.environment import save_environment
-    from shadow.nudge import nudge
     from shadow.recorder import Recorder
     from shadow.store import Store
 
     try:
         recorder = Recorder(Store(project))
         if origin and origin != project.root and event.kind in ("before", "after"):
-            other = _project(origin)
-            if other and (turn := Store(other).timeline.turn(event.session)):
-                recorder.join_turn(turn)
-        if event.prompt or (event.command and (event.kind == "after" or not event.call_id)):  # Text will be stored.
+            _join_turn(recorder, origin, event.session)
+        if _has_text_to_store(event):
             _learn_secrets(project, event)
         try:
             added = recorder.handle(event)
         finally:
             save_environment(project.state_dir)
-        if recorder.settings.nudge and (note := nudge(recorder.store, event)):
-            with suppress(BrokenPipeError):  # The hook has given up waiting.
-                os.write(reply, f"{adapters.reply(payload, event.host, note)}\n".encode())
-        os.close(reply)
+        if recorder.settings.nudge:
+            _send_nudge(payload, event, recorder, reply_pipe)
+        os.close(reply_pipe)
         if added:
             from shadow.exposed import note_exposed
             from shadow.upkeep import tend
 
             note_exposed(recorder.store, added)
             tend(recorder.store, recorder.settings)
+    except UserError as error:
+        log_gap(project.state_dir, str(error))
     except Exception as error:
-        log_gap(project.state_dir, str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
+        log_gap(project.state_dir, f"{type(error).__name__}: {error}")
+
+
+def _join_turn(recorder: "Recorder", origin: str, session: str) -> None:
+    """Take over the session's turn from the work tree at `origin`, so that edits here have their prompt too."""
+    from shadow.store import Store
+
+    other = _project(origin)
+    if not other:
+        return
+    turn = Store(other).timeline.turn(session)
+    if turn:
+        recorder.join_turn(turn)
+
+
+def _has_text_to_store(event: Event) -> bool:
+    if event.prompt:
+        return True
+    # A call without an id is known by its command, from its start.
+    return bool(event.command) and (event.kind == "after" or not event.call_id)
+
+
+def _send_nudge(payload: Payload, event: Event, recorder: "Recorder", reply_pipe: int) -> None:
+    from shadow.nudge import nudge
+
+    assert event.host
+    note = nudge(recorder.store, event)
+    if note:
+        with suppress(BrokenPipeError):  # The hook has given up waiting.
+            os.write(reply_pipe, f"{adapters.reply(payload, event.host, note)}\n".encode())
 
 
 def _learn_secrets(project: "Project", event: Event) -> None:
@@ -167,4 +221,5 @@ def _learn_secrets(project: "Project", event: Event) -> None:
     from shadow.known_secrets import known
 
     learn_env_files(project.root, event.folder)
-    known().learn_command(event.command or "")
+    if event.command:
+        known().learn_command(event.command)

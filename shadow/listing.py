@@ -10,7 +10,11 @@ from shadow.git import Git, finish, split
 
 DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".venv", ".tox", ".nox", ".pnpm-store")
 CACHE_FOLDERS = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
-UNTRACKED, OUTSIDE_SPARSE_CONE = b"? ", b"S "
+# The tags that `git ls-files -t` puts before a path.
+TRACKED = b"H "
+UNTRACKED = b"? "
+OUTSIDE_SPARSE_CONE = b"S "
+UNMERGED = b"M "
 TOO_DEEP = "too deep"
 MAX_DEPTH = 200  # Folders. Much deeper, and git takes seconds to walk them, while Python cannot copy or delete them.
 
@@ -19,16 +23,12 @@ class Listing:
     """One repository's files. Git lists them while the caller does other work."""
 
     def __init__(self, root: str, prefix: bytes = b"", generated: Iterable[bytes] = ()) -> None:
+        """`prefix` leads from `root` to a nested repository. The `generated` folders are skipped."""
         self.prefix = prefix
         self.unopened: dict[bytes, str] = {}  # Folders that git could not look into, with the reason.
-        git = Git(os.path.join(root, os.fsdecode(prefix)))
-        options = ["ls-files", "-z", "--others", "--exclude-standard"]
-        options += [f"--exclude={name}/" for name in DEPENDENCY_FOLDERS + CACHE_FOLDERS]
-        options.append("--exclude=/" + "*/" * (MAX_DEPTH + 1))
-        inside = (folder.removeprefix(prefix) for folder in generated if folder.startswith(prefix))
-        options += [f"--exclude=/{glob_escaped(os.fsdecode(folder))}" for folder in inside]
-        self._files = git.start(*options, "--cached", "-t")
-        self._git, self._options = git, options
+        self._git = Git(os.path.join(root, os.fsdecode(prefix)))
+        self._options = ["ls-files", "-z", "--others", "--exclude-standard", *_exclusions(prefix, generated)]
+        self._files = self._git.start(*self._options, "--cached", "-t")
         self._ignored: subprocess.Popen[bytes] | None = None
 
     def entries(self, limit: int) -> bytes:
@@ -40,17 +40,23 @@ class Listing:
                 f"The work tree has more than {limit:,} files; ignore what is generated, "
                 "or raise max_files in culprit-mcp.toml."
             )
-        warnings = finish(self._files)[1]
-        if warnings:  # Git cuts one off when it is about as long as a path may be.
-            for folder, why in re.findall(rb"(?m)could not open directory '(.*?)(?:': ([^'\n]*))?$", warnings):
-                is_too_deep = not why or b"too long" in why
-                self.unopened[self.prefix + folder] = TOO_DEEP if is_too_deep else "unreadable"
+        _, warnings = finish(self._files)
+        if warnings:
+            self._note_unopened(warnings)
         if not self.prefix:
             return output
         return b"".join(entry[:2] + self.prefix + entry[2:] + b"\0" for entry in split(output))
 
+    def _note_unopened(self, warnings: bytes) -> None:
+        for folder, why in re.findall(rb"(?m)could not open directory '(.*?)(?:': ([^'\n]*))?$", warnings):
+            # Git cuts the reason off a warning that is about as long as a path may be.
+            is_too_deep = not why or b"too long" in why
+            self.unopened[self.prefix + folder] = TOO_DEEP if is_too_deep else "unreadable"
+
     def start_ignored(self) -> subprocess.Popen[bytes]:
-        self._ignored = self._ignored or self._git.start(*self._options, "--ignored", "--directory")
+        """Have git begin to list the ignored paths."""
+        if self._ignored is None:
+            self._ignored = self._git.start(*self._options, "--ignored", "--directory")
         return self._ignored
 
     def ignored(self) -> list[bytes]:
@@ -70,6 +76,15 @@ class Listing:
                 process.kill()
 
 
+def _exclusions(prefix: bytes, generated: Iterable[bytes]) -> list[str]:
+    patterns = [f"{name}/" for name in DEPENDENCY_FOLDERS + CACHE_FOLDERS]
+    patterns.append("/" + "*/" * (MAX_DEPTH + 1))
+    for folder in generated:
+        if folder.startswith(prefix):
+            patterns.append("/" + glob_escaped(os.fsdecode(folder.removeprefix(prefix))))
+    return [f"--exclude={pattern}" for pattern in patterns]
+
+
 def unignored(root: str, paths: list[bytes]) -> list[bytes]:
     """Those of `paths` that no ignore rule of the user's covers."""
     git = Git(root)
@@ -85,8 +100,10 @@ def glob_escaped(path: str) -> str:
 
 
 def _read_at_most(process: subprocess.Popen[bytes], limit: int) -> bytes | None:
+    """The process's output, or None once it has more than `limit` NUL-terminated entries."""
     assert process.stdout
-    chunks, count = [], 0
+    chunks = []
+    count = 0
     while chunk := os.read(process.stdout.fileno(), 1 << 20):
         chunks.append(chunk)
         count += chunk.count(0)

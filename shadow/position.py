@@ -9,6 +9,8 @@ _NAMES = ("HEAD", "refs/stash", "MERGE_HEAD")
 
 
 class Position(NamedTuple):
+    """The commits that the user's HEAD, stash and MERGE_HEAD point to."""
+
     head: str | None
     stash: str | None
     merging: str | None  # The commit of a merge that is not concluded.
@@ -19,11 +21,11 @@ class Movement(NamedTuple):
 
     head: str | None
     by_git: bool = False  # It may have put other content in the work tree.
-    brought: tuple[str, str] | None = None  # It went from the first commit to the second, or merged that in.
+    brought: tuple[str, str] | None = None  # HEAD before, and the commit that git went to or merged in.
 
 
 class PositionQuery:
-    """Git answers while the caller does other work."""
+    """Asks the user's git for its position. Git starts up while the caller does other work."""
 
     def __init__(self, root: str) -> None:
         self._git = Git(root)
@@ -38,21 +40,24 @@ class PositionQuery:
 
     def position(self) -> Position:
         try:
-            lines = finish(self._process, "".join(f"{name}\n" for name in _NAMES).encode())[0].decode().splitlines()
+            output, _ = finish(self._process, "".join(f"{name}\n" for name in _NAMES).encode())
         except GitError:  # The user's repository is damaged, and their files can still be recorded.
             return Position(None, None, None)
-        return Position(*(None if " " in line else line for line in lines))
+        # For a name that does not exist, git answers "NAME missing".
+        commits = [None if " " in line else line for line in output.decode().splitlines()]
+        return Position(*commits)
 
     def movement(self, before: Position | None, now: Position) -> Movement:
         if not before:
             return Movement(now.head)
         if now.merging and now.merging != before.merging and now.head:
-            return Movement(now.head, True, (now.head, now.merging))
+            return Movement(now.head, by_git=True, brought=(now.head, now.merging))
         stash_moved = now.stash != before.stash
         if before.head and now.head and now.head != before.head:
-            return Movement(now.head, stash_moved or not self._only_committed(), (before.head, now.head))
-        merge_was_aborted = bool(before.merging and not now.merging)
-        return Movement(now.head, stash_moved or merge_was_aborted)
+            by_git = stash_moved or not self._only_committed()
+            return Movement(now.head, by_git, brought=(before.head, now.head))
+        merge_was_aborted = before.merging is not None and now.merging is None
+        return Movement(now.head, by_git=stash_moved or merge_was_aborted)
 
     def _only_committed(self) -> bool:
         try:

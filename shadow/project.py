@@ -6,14 +6,26 @@ from typing import NamedTuple
 from shadow.errors import GitError, UserError
 from shadow.git import Git
 
+# What git leaves in its directory during each operation.
+_OPERATION_MARKERS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
 
 class Project(NamedTuple):
+    """One of the user's git work trees."""
+
     root: str
     git_dir: str
-    object_format: str
+    object_format: str  # "sha1" or "sha256".
 
     @property
     def state_dir(self) -> str:
+        """The folder of our store."""
         return f"{self.git_dir}/culprit-mcp"
 
     @property
@@ -26,22 +38,35 @@ class Project(NamedTuple):
 
     def operation_under_way(self) -> str | None:
         """The git operation whose half-finished state is on disk, if any."""
-        markers = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
-        markers |= {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
-        return next((name for marker, name in markers.items() if os.path.exists(f"{self.git_dir}/{marker}")), None)
+        for marker, operation in _OPERATION_MARKERS.items():
+            if os.path.exists(f"{self.git_dir}/{marker}"):
+                return operation
+        return None
 
 
 def find_project(folder: str) -> Project:
     """The work tree around `folder`. A nested repository belongs to an outer tree that already records it."""
-    project = outer = _nearest(folder)
-    while not os.path.isdir(outer.state_dir):
+    project = _nearest(folder)
+    if os.path.isdir(project.state_dir):
+        return project
+    outer = _outer_tree_with_a_store(project)
+    if outer and _records(outer, project):
+        return outer
+    return project
+
+
+def _outer_tree_with_a_store(project: Project) -> Project | None:
+    outer = project
+    while outer.root != "/":
         try:
-            outer = _nearest(os.path.dirname(outer.root)) if outer.root != "/" else project
+            outer = _nearest(os.path.dirname(outer.root))
         except UserError:
-            return project
+            return None
         if outer == project:
-            return project
-    return outer if outer == project or _records(outer, project) else project
+            return None
+        if os.path.isdir(outer.state_dir):
+            return outer
+    return None
 
 
 def nearest_root(path: str) -> str | None:
@@ -64,6 +89,7 @@ def is_linked_worktree(git_dir: str) -> bool:
 
 
 def _records(outer: Project, inner: Project) -> bool:
+    """Whether the snapshots of `outer` hold the files of `inner`."""
     if is_linked_worktree(inner.git_dir) or is_too_broad(outer.root):
         return False
     try:
@@ -78,6 +104,7 @@ def is_too_broad(root: str) -> bool:
 
 
 def _nearest(folder: str) -> Project:
+    """The innermost work tree around `folder`."""
     git = Git(folder)
     questions = ("--show-toplevel", "--absolute-git-dir", "--show-object-format")
     try:

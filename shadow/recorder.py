@@ -8,6 +8,7 @@ import os
 import time
 
 from shadow import calls
+from shadow.adapters import shell_keeps_its_folder
 from shadow.errors import UserError
 from shadow.event import MAX_COMMAND, Event
 from shadow.gaps import log_gap
@@ -21,12 +22,19 @@ from shadow.store import Store
 from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot, Turn
 
 MANUAL_SESSION = "manual"
-# How late a call that never announced itself may claim an edit, and how soon a repeated prompt is an echo.
-_CLAIM_SECONDS, _ECHO_SECONDS = 10, 2
-_SHOWN_COMMAND, _KEPT_OUTPUT = 500, 4000  # Characters.
+# A call whose start was not reported may still claim an edit to its files, if the edit is this recent.
+_CLAIM_SECONDS = 10
+_CLAIM_EDITS = 50
+_ECHO_SECONDS = 2  # A prompt that comes again this soon was reported twice, through two settings files.
+# How many characters are stored.
+_KEPT_COMMAND = 500
+_KEPT_OUTPUT = 4000
+_COMMAND_IN_A_CALL_ID = 200
 
 
 class Recorder:
+    """Writes snapshots to one store. It takes the lock, and mends the store if that is damaged."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         try:
@@ -54,7 +62,8 @@ class Recorder:
         """Record what has changed as one edit. A prompt that differs from the current turn's starts a new turn."""
 
         def write() -> list[Snapshot]:
-            timeline, last = self.store.timeline, self.store.timeline.latest()
+            timeline = self.store.timeline
+            last = timeline.latest()
             event = Event("start", session or self.latest_session(), self.store.project.root, tool=tool, model=model)
             with timeline.database:
                 if last:  # Unlike a host's session, this one begins with the change.
@@ -66,30 +75,32 @@ class Recorder:
             with timeline.database:
                 for edit in added:
                     if edit.before:
-                        timeline.amend(self._attributed(edit, event) if by == AGENT else edit._replace(tool=tool))
+                        self._credit(edit, event, by)
             return added
 
         return with_recovery(self.store, write)
 
     def record_revert(self, tree: str, files: list[str], by: str) -> None:
-        """The caller holds the lock, and the latest snapshot is the one that the revert started from."""
+        """Record a revert that began from the latest snapshot. The caller holds the store's lock."""
         timeline = self.store.timeline
         event = Event("start", self.latest_session(), self.store.project.root, tool="revert")
         with timeline.database:
             edit = self.store.adopt(tree, files, event.session)
             self._touch_session(event, edit.number - 1)
-            timeline.amend(self._attributed(edit, event) if by == AGENT else edit._replace(tool=event.tool))
+            self._credit(edit, event, by)
 
     def join_turn(self, turn: Turn) -> None:
         """Take up a turn that began in another work tree."""
         timeline = self.store.timeline
         with self.store.locked(), timeline.database:
-            own, last = timeline.turn(turn.session), timeline.latest()
+            own = timeline.turn(turn.session)
+            last = timeline.latest()
             if not own or own.time < turn.time:
                 timeline.begin_turn(turn.session, turn.id, turn.prompt, last.number if last else 0)
 
     def latest_session(self) -> str:
-        return next((session.id for session in self.store.timeline.sessions()), MANUAL_SESSION)
+        sessions = self.store.timeline.sessions()
+        return sessions[0].id if sessions else MANUAL_SESSION
 
     def _handle(self, event: Event) -> list[Snapshot]:
         timeline = self.store.timeline
@@ -103,110 +114,145 @@ class Recorder:
         with PositionQuery(self.store.project.root) as query, self.store.scanning(self.settings) as scan:
             paths = list(map(scan.spelling.of_text, paths))
             movement = self._movement(query)
-            added = []
-            for group in self._groups(scan, paths if event.kind == "after" else [], last):
-                if snapshot := self.store.commit(scan, group, event.session, movement):
-                    added.append(snapshot)
-            if scan.size:
-                timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)
-            now = added[-1] if added else last
-            assert now
-            # What changed before a session's first event is not part of that session.
+            added = self._commit_changes(scan, event, paths, last, movement)
+            current = added[-1] if added else last
+            assert current
             if added or event.kind != "change":
-                self._touch_session(event, last.number if last and event.kind in ("after", "change") else now.number)
-            self._follow(event, paths, added, now.number)
+                self._touch_session(event, _session_start(event, last, current))
+            self._follow(event, paths, added, current.number)
+        # A call may have claimed them since, so they are read again.
         return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
 
+    def _commit_changes(
+        self, scan: Scan, event: Event, paths: list[str], last: Snapshot | None, movement: Movement
+    ) -> list[Snapshot]:
+        written = paths if event.kind == "after" else []
+        added = []
+        for group in self._groups(scan, written, last):
+            snapshot = self.store.commit(scan, group, event.session, movement)
+            if snapshot:
+                added.append(snapshot)
+        if scan.size:
+            timeline = self.store.timeline
+            timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)
+        return added
+
     def _movement(self, query: PositionQuery) -> Movement:
-        timeline, now = self.store.timeline, query.position()
+        timeline = self.store.timeline
+        now = query.position()
         stored = timeline.get("position")
         before = Position(*stored) if stored else None
         if now != before:
             timeline.set("position", now)
         return query.movement(before, now)
 
-    def _groups(self, scan: Scan, own: list[str], last: Snapshot | None) -> list[set[bytes]]:
+    def _groups(self, scan: Scan, own_paths: list[str], last: Snapshot | None) -> list[set[bytes]]:
         """Split the changed paths by the call that names them: unnamed ones first, this event's last."""
-        changed = scan.store | scan.drop
+        unnamed = scan.to_store | scan.to_drop
         if not last:
-            return [changed]
-        groups = []
-        for named in (own, *(call.paths for call in calls.open_calls(self.store.timeline))):
-            groups.append(changed & set(map(os.fsencode, named)))
-            changed = changed - groups[-1]
-        if groups[0]:  # Files that came into view or went out of it belong with the ignore rule that did it.
-            groups[0] |= {path for path in changed if path in scan.still_on_disk or scan.was_hidden(path)}
-            changed -= groups[0]
-        return [group for group in (changed, *reversed(groups)) if group]
+            return [unnamed]
+        own = unnamed & set(map(os.fsencode, own_paths))
+        unnamed -= own
+        of_other_calls = []
+        for call in calls.open_calls(self.store.timeline):
+            group = unnamed & set(map(os.fsencode, call.paths))
+            of_other_calls.append(group)
+            unnamed -= group
+        if own:  # Files that came into view or went out of it belong with the ignore rule that did it.
+            own |= {path for path in unnamed if path in scan.still_on_disk or scan.was_hidden(path)}
+            unnamed -= own
+        return [group for group in (unnamed, *reversed(of_other_calls), own) if group]
 
     def _follow(self, event: Event, paths: list[str], added: list[Snapshot], now: int) -> None:
+        """Keep track of turns and tool calls. `now` is the number of the snapshot that is on disk."""
         timeline = self.store.timeline
-        call = event.call_id or f"{event.tool} {excerpt(event.command or '', 200)} {paths}"
         if event.kind == "before":
-            calls.begin_call(timeline, event.session, call, paths, now, event.folder)
+            calls.begin_call(timeline, event.session, _call_id(event, paths), paths, now, event.folder)
         elif event.kind == "after":
-            running = calls.open_calls(timeline)
-            own = next((other for other in running if (other.session, other.id) == (event.session, call)), None)
-            self._claim(event, own, running, paths, added, now)
-            self._note_sighting(event, own, now)
-            calls.end_calls(timeline, event.session, call)
+            self._end_call(event, paths, added, now)
         elif event.kind == "stop":
             calls.end_calls(timeline, event.session)
         elif event.kind == "prompt" and event.prompt is not None:
-            prompt, turn = excerpt(event.prompt), timeline.turn(event.session)
-            same = turn and (turn.id, turn.prompt) == (event.turn_id, prompt)
-            if not (turn and same and (turn.id or (turn.start == now and time.time() - turn.time < _ECHO_SECONDS))):
+            prompt = excerpt(event.prompt)
+            if not _is_an_echo(timeline.turn(event.session), event.turn_id, prompt, now):
                 calls.end_calls(timeline, event.session)
                 timeline.begin_turn(event.session, event.turn_id, prompt, now)
+
+    def _end_call(self, event: Event, paths: list[str], added: list[Snapshot], now: int) -> None:
+        call_id = _call_id(event, paths)
+        own = None
+        named_by_others: set[str] = set()
+        for call in calls.open_calls(self.store.timeline):
+            if call.session == event.session and call.id == call_id:
+                own = call
+            else:
+                named_by_others.update(call.paths)
+        for edit in self._edits_during(own, set(paths), added, now):
+            if event.paths:
+                could_have_made_it = not set(paths).isdisjoint(edit.files)
+            else:  # A shell call can write any file.
+                could_have_made_it = named_by_others.isdisjoint(edit.files)
+            if could_have_made_it:
+                self._claim(edit, event)
+        self._note_sighting(event, own, now)
+        calls.end_calls(self.store.timeline, event.session, call_id)
+
+    def _edits_during(
+        self, call: calls.OpenCall | None, paths: set[str], added: list[Snapshot], now: int
+    ) -> list[Snapshot]:
+        """The edits that were recorded while a call ran. `call` is None if its start was not reported."""
+        timeline = self.store.timeline
+        if call:
+            return timeline.edits(after=call.start)
+        if not paths or any(paths.intersection(edit.files) for edit in added):
+            return [edit for edit in added if edit.before]
+        # Another event's snapshot may have just taken this call's write.
+        recent = [edit for edit in timeline.edits(after=now - _CLAIM_EDITS) if edit.time > time.time() - _CLAIM_SECONDS]
+        to_its_files = [edit for edit in recent if paths.intersection(edit.files)]
+        return to_its_files[-1:]
 
     def _note_sighting(self, event: Event, own: calls.OpenCall | None, now: int) -> None:
         if not (event.command and event.check):
             return
-        timeline, ended = self.store.timeline, time.time()
-        # Only Claude Code's shell keeps its folder. The others' adapters know where a command ran.
-        folder = own.folder if own and own.folder and event.host == "claude-code" else event.folder
-        output = event.output or "" if event.passed is False else ""
+        ended = time.time()
+        folder = event.folder
+        if own and own.folder and event.host and shell_keeps_its_folder(event.host):
+            folder = own.folder  # The event names the folder that the command ended in.
+        output = ""
+        if event.passed is False and event.output:
+            # More is redacted than is kept, so that the cut leaves no half of a secret.
+            output = redact(event.output[-2 * _KEPT_OUTPUT :])[-_KEPT_OUTPUT:]
         sighting = Sighting(
-            event.session,
-            redact(event.command),
-            redact(event.check),
-            os.path.relpath(os.path.realpath(folder), self.store.project.root),
-            now,
-            event.passed,
-            redact(output[-2 * _KEPT_OUTPUT :])[-_KEPT_OUTPUT:],
-            own.time if own else ended,
-            ended,
+            session=event.session,
+            typed=redact(event.command),
+            check=redact(event.check),
+            folder=os.path.relpath(os.path.realpath(folder), self.store.project.root),
+            snapshot=now,
+            passed=event.passed,
+            output=output,
+            began=own.time if own else ended,
+            ended=ended,
         )
-        note_sighting(timeline, sighting)
+        note_sighting(self.store.timeline, sighting)
 
-    def _claim(
-        self,
-        event: Event,
-        own: calls.OpenCall | None,
-        running: list[calls.OpenCall],
-        paths: list[str],
-        added: list[Snapshot],
-        now: int,
-    ) -> None:
-        timeline = self.store.timeline
-        if own:
-            candidates = timeline.edits(after=own.start)
-        elif paths and not any(set(paths) & set(edit.files) for edit in added):
-            recent = timeline.edits(after=now - 50)
-            candidates = [edit for edit in recent if edit.time > time.time() - _CLAIM_SECONDS]
-            candidates = [edit for edit in candidates if set(paths) & set(edit.files)][-1:]
+    def _claim(self, edit: Snapshot, event: Event) -> None:
+        """Give the edit to the event's call. If it has an owner, a call that names its files is added to that one."""
+        if edit.by == OUTSIDE and not edit.tool:
+            self.store.timeline.amend(self._attributed(edit, event))
+        elif event.paths and event.call_id and event.call_id not in edit.calls:
+            self.store.timeline.amend(edit._replace(calls=(*edit.calls, event.call_id)))
+
+    def _credit(self, edit: Snapshot, event: Event, by: str) -> None:
+        """Say who made an edit that no host reported."""
+        if by == AGENT:
+            self.store.timeline.amend(self._attributed(edit, event))
         else:
-            candidates = [edit for edit in added if edit.before]
-        named_by_others = {path for other in running if other is not own for path in other.paths}
-        for edit in candidates:
-            mine = set(paths) & set(edit.files) if event.paths else not named_by_others & set(edit.files)
-            if mine and edit.by == OUTSIDE and not edit.tool:
-                timeline.amend(self._attributed(edit, event))
-            elif mine and event.paths and event.call_id and event.call_id not in edit.calls:
-                timeline.amend(edit._replace(calls=(*edit.calls, event.call_id)))
+            self.store.timeline.amend(edit._replace(tool=event.tool))
 
     def _attributed(self, edit: Snapshot, event: Event) -> Snapshot:
-        session, turn = self.store.timeline.session(event.session), self.store.timeline.turn(event.session)
+        """The edit as the agent's, with the facts of the event and of its turn."""
+        session = self.store.timeline.session(event.session)
+        turn = self.store.timeline.turn(event.session)
         assert session
         by_git = _made_by_git(edit, event)
         return edit._replace(
@@ -219,7 +265,7 @@ class Recorder:
             model=session.model,
             transcript=session.transcript,
             position=event.position or event.call_id,
-            command=event.command and excerpt(event.command, _SHOWN_COMMAND),
+            command=excerpt(event.command, _KEPT_COMMAND) if event.command else event.command,
             by_git=by_git,
             brought=edit.brought if by_git else None,
         )
@@ -239,10 +285,38 @@ class Recorder:
         return sorted(found)
 
 
+def _session_start(event: Event, last: Snapshot | None, current: Snapshot) -> int:
+    """The snapshot at which a session begins, if this is its first event. What changed earlier is not part of it."""
+    if last and event.kind in ("after", "change"):  # The event reports the change itself.
+        return last.number
+    return current.number
+
+
+def _call_id(event: Event, paths: list[str]) -> str:
+    """What joins a call's start to its end. Where a host gives no id, one is made from what the call does."""
+    if event.call_id:
+        return event.call_id
+    command = excerpt(event.command, _COMMAND_IN_A_CALL_ID) if event.command else ""
+    return f"{event.tool} {command} {paths}"
+
+
+def _is_an_echo(turn: Turn | None, turn_id: str | None, prompt: str, now: int) -> bool:
+    """Whether a prompt is the one that began `turn`, reported a second time."""
+    if not turn or turn.id != turn_id or turn.prompt != prompt:
+        return False
+    if turn.id:
+        return True
+    return turn.start == now and time.time() - turn.time < _ECHO_SECONDS
+
+
 def _made_by_git(edit: Snapshot, event: Event) -> bool:
     """`git stash apply` and `git restore` move nothing that the recorder watches, so their command must tell."""
-    if event.paths or not event.command or "git" not in event.command or len(event.command) > MAX_COMMAND:
-        return edit.by_git and not event.paths
+    if event.paths:  # An edit tool wrote it.
+        return False
+    if edit.by_git:
+        return True
+    if not event.command or "git" not in event.command or len(event.command) > MAX_COMMAND:
+        return False
     from shadow.shell.verdict import lets_git_move_files
 
-    return edit.by_git or lets_git_move_files(event.command)
+    return lets_git_move_files(event.command)

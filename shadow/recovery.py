@@ -45,7 +45,8 @@ def _attempt(store: Store, write: Callable[[], T]) -> T:
     except (GitError, OSError, sqlite3.Error, RecursionError) as error:
         from shadow.trouble import limit_reached
 
-        if not (cause := limit_reached(error, store.folder)):
+        cause = limit_reached(error, store.folder)
+        if not cause:
             raise
         store.clear_debris()  # Half-written objects would keep the disk full.
         raise cause from error  # It is no damage, so no remedy is tried.
@@ -73,6 +74,7 @@ def _timeline_is_lost(store: Store) -> bool:
 
 
 def _forget_index(store: Store) -> None:
+    """Make the next scan look at every file again."""
     store.git.create(store.project.object_format)
     for path in (f"{store.git.git_dir}/index", f"{store.folder}/listing"):
         with suppress(FileNotFoundError):
@@ -86,17 +88,25 @@ def _rebuild_timeline(store: Store) -> None:
     timeline = store.timeline
     with suppress(GitError), timeline.database:
         for ref in store.git.line("for-each-ref", "--format=%(refname)", REFS).split():
-            timeline.set(ref, store.git.line("rev-parse", ref))
-            for line in store.git.line("log", "--reverse", "--format=%H %b", ref).splitlines():
-                commit, _, body = line.partition(" ")
-                if body:
-                    snapshot = parse_snapshot(json.loads(body))._replace(commit=commit)
-                    timeline.add(snapshot, ref)
-                    start = snapshot.number - bool(snapshot.before)
-                    timeline.touch_session(Session(snapshot.session, None, start, snapshot.time, None, None))
+            _restore_snapshots(store, ref)
+
+
+def _restore_snapshots(store: Store, ref: str) -> None:
+    """Add the snapshots on `ref` to the timeline. Each commit's message holds its snapshot's fields."""
+    timeline = store.timeline
+    timeline.set(ref, store.git.line("rev-parse", ref))
+    for line in store.git.line("log", "--reverse", "--format=%H %b", ref).splitlines():
+        commit, _, body = line.partition(" ")
+        if not body:  # It only holds the tree before an edit.
+            continue
+        snapshot = parse_snapshot(json.loads(body))._replace(commit=commit)
+        timeline.add(snapshot, ref)
+        start = snapshot.number - 1 if snapshot.before else snapshot.number
+        timeline.touch_session(Session(snapshot.session, None, start, snapshot.time, None, None))
 
 
 def _set_aside(store: Store, *names: str) -> str:
+    """Move those parts of the store to a new folder, and return its path."""
     store.close()
     aside = f"{store.folder}/damaged/{time.time_ns()}"
     os.makedirs(aside)

@@ -20,17 +20,28 @@ _AFTER_A_LABEL = (
 )
 
 
+_REDACTED_PAST_A_CUT = 4000  # Characters. Enough to see the whole of a secret that the cut would split.
+
+
 def redact(text: str) -> str:
     text = re.sub(f"{PRIVATE_KEY}|{ISSUED_TOKEN}", MASK, hidden(text))
     for pattern in _AFTER_A_LABEL:
-        text = re.sub(pattern, lambda match: match[0] if is_path(match[2]) else match[1] + MASK, text)
+        text = re.sub(pattern, _masked_after_label, text)
     return text
+
+
+def _masked_after_label(match: re.Match[str]) -> str:
+    if is_path(match[2]):  # It only says where a secret lies.
+        return match[0]
+    return match[1] + MASK
 
 
 def excerpt(text: str, limit: int = 500) -> str:
     """The redacted start of `text`. It is cut after redaction, so that half a secret cannot survive."""
-    text = redact(storable(text[: limit + 4000])).strip()
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    text = redact(storable(text[: limit + _REDACTED_PAST_A_CUT])).strip()
+    if len(text) <= limit:
+        return text
+    return text[: limit - 1] + "…"
 
 
 def storable(text: str) -> str:

@@ -29,9 +29,10 @@ _SWITCH = r"(?i)|\d{1,2}|true|false|yes|no|on|off|auto|always|never|none|test|de
 _HINT_OF_A_SECRET = r"(?i:pass|pwd|secret|token|key|auth|cred|licen[sc]e)"
 _URL = r"[a-z][a-z0-9+]*://(?P<host>[a-z0-9.-]*)(?::\d+)?(?:/[a-z_.-]{0,20}\d{0,2})*"
 _WORD = r"[\w.+*()/:~-]{0,60}"
+# A run of characters that a program made up, as in a key or a UUID.
 _GENERATED = r"(?=[A-Za-z]*\d)[A-Za-z\d]{12,}|[A-Za-z]{32,}|[\da-f]{8}-[\da-f]{4}-"
 _LOGIN = r"^\w+:[A-Za-z]"
-_MAX_VALUE = 20_000
+_MAX_VALUE = 20_000  # Characters. A longer value is not examined, and so is not safe.
 
 
 def is_incidental(name: str) -> bool:
@@ -44,11 +45,17 @@ def is_safe(name: str, value: str) -> bool:
     if name == "PATH" or re.fullmatch(_SWITCH, value) or _is_on_disk(value):
         return True
     if re.fullmatch(_TOOLCHAIN, name.upper()) and not re.search(_HINT_OF_A_SECRET, name):
-        words = re.split(":" if name.endswith("PATH") else r"[\s,|=]+", value)
-        return _are_paths(value) or (redact(value) == value and all(map(_is_plain, words)))
+        return _is_plain_setting(name, value)
     # A service on this machine, such as a test database.
     url = re.fullmatch(_URL, value)
     return bool(url and url["host"] in ("", "localhost", "127.0.0.1"))
+
+
+def _is_plain_setting(name: str, value: str) -> bool:
+    if _are_paths(value):
+        return True
+    separator = ":" if name.endswith("PATH") else r"[\s,|=]+"
+    return redact(value) == value and all(map(_is_plain, re.split(separator, value)))
 
 
 def _is_on_disk(path: str) -> bool:

@@ -58,6 +58,10 @@ _DOCUMENTS = (
     (b'"auths"', b'"auth"'),
     (b'"kty"', b'"d"'),
 )
+# How far into a file to look for JSON's opening brace, for its word on what it is, and for those keys.
+_OPENING_BYTES = 100
+_HEADER_BYTES = 1000
+_DOCUMENT_BYTES = 10_000
 
 
 def is_secret_file(path: bytes) -> bool:
@@ -78,14 +82,21 @@ def is_secret_content(content: bytes) -> bool:
     """Whether it holds a private key, or is a credentials file under any name."""
     if any(word in content and re.search(pattern, content) for word, pattern in _CONTENTS):
         return True
-    is_json = content[:100].lstrip().startswith(b"{")
-    # A schema or an API's description names the same keys, and is far longer or says what it is.
-    if not is_json or b'"$schema"' in content or b'"openapi"' in content[:1000]:
+    return _is_credentials_document(content)
+
+
+def _is_credentials_document(content: bytes) -> bool:
+    if not content[:_OPENING_BYTES].lstrip().startswith(b"{"):
         return False
-    return any(all(key in content[:10_000] for key in keys) for keys in _DOCUMENTS)
+    # A schema or an API's description names the same keys, and is far longer or says what it is.
+    if b'"$schema"' in content or b'"openapi"' in content[:_HEADER_BYTES]:
+        return False
+    start = content[:_DOCUMENT_BYTES]
+    return any(all(key in start for key in keys) for keys in _DOCUMENTS)
 
 
 def holds_a_secret(file: bytes) -> bool:
     # It may have become a FIFO since the caller looked.
     with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb") as opened:
-        return is_secret_content(opened.read() or b"")
+        content = opened.read()  # None for a FIFO that has nothing to give.
+    return bool(content) and is_secret_content(content)

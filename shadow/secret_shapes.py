@@ -30,7 +30,7 @@ _NOT_ITSELF = (
     r"|ALGORITHM|LENGTH|LIMIT|TIMEOUT|EXPIRY|SECONDS|MINUTES|REGION|STDIN|(?<!WEBHOOK_)UR[LI])$"
     r"|(?:PUBLIC|PUBLISHABLE|CACHE|SORT|PRIMARY|PARTITION|ROUTING|PROJECT)_KEY$|^(?:NO|WITH|WITHOUT|USE|SKIP)_"
 )
-# Stand-ins that protect nothing, and that hidden would take ordinary words out of every output.
+# Stand-ins that protect nothing. Hiding them would take ordinary words out of every output.
 _COMMON = (
     r"(?:my|your|test|dev|local|fake|dummy|super)?[_-]?(?:pass(?:word|wd)?|secret|token|(?:api|secret)?[_-]?key)"
     r"|test(?:ing|s)?|dummy|example|sample|change[_-]?(?:me|it)|placeholder|unused|default|local(?:host)?"
@@ -41,16 +41,22 @@ _COMMON = (
 _PATH = r"(?:~|\.\.?)?(?:/[a-z_.-][a-z0-9_.-]{0,30})+/?|(?:[\w.-]+/)+[\w.-]+\.[a-z]{1,5}(?:::.*)?"
 
 
+_MAX_PATH = 1000  # Characters. It bounds the time that the pattern takes.
+# Hiding shorter values would mask ordinary text. Mixed characters are rarer there than a word or a number.
+_SHORTEST_WORD = 6
+_SHORTEST_MIXTURE = 4
+
+
 def is_secret_name(name: str) -> bool:
-    """Of a variable or an option."""
+    """Whether a variable or an option of this name holds a secret."""
     name = name.upper().replace("-", "_").replace(".", "_").strip("_")
     return bool(re.search(f"{_SECRET_NAME}|{_SECRET_ENDING}", name)) and not re.search(_NOT_ITSELF, name)
 
 
 def is_harmless(value: str) -> bool:
     """Whether it is too short or too common to be worth hiding, or only says where a secret lies."""
-    is_short = len(value) < (6 if value.isalpha() or value.isdigit() else 4)
-    return is_short or is_common(value) or is_path(value) or not any(map(str.isalnum, value))
+    shortest = _SHORTEST_WORD if value.isalpha() or value.isdigit() else _SHORTEST_MIXTURE
+    return len(value) < shortest or is_common(value) or is_path(value) or not any(map(str.isalnum, value))
 
 
 def is_common(value: str) -> bool:
@@ -58,12 +64,14 @@ def is_common(value: str) -> bool:
 
 
 def is_path(value: str) -> bool:
-    """A key in base64 may begin with a slash too."""
-    return "/" in value and (os.path.exists(os.path.expanduser(value)) or bool(re.fullmatch(_PATH, value[:1000])))
+    """Whether it exists or is shaped like a path. A slash is not enough, since a key in base64 may have one."""
+    if "/" not in value:
+        return False
+    return os.path.exists(os.path.expanduser(value)) or bool(re.fullmatch(_PATH, value[:_MAX_PATH]))
 
 
 def looks_random(value: str) -> bool:
-    """As generated keys do, and commit ids and UUIDs do not."""
+    """Whether it has a long run of digits and letters of both cases. Generated keys do; commit ids and UUIDs do not."""
     if not re.fullmatch(r"[\w+/=.-]+", value) or is_path(value) or value.startswith(("/", ".")):
         return False
     runs = re.findall(r"[A-Za-z0-9]{20,}", value)
@@ -73,13 +81,15 @@ def looks_random(value: str) -> bool:
 def secrets_of_variable(name: str, value: str) -> list[str]:
     """The value itself, or those within it, as in a database's URL."""
     value = value.strip()
-    if is_secret_name(name) or looks_random(value):
-        return [] if is_harmless(value) else [value, *secrets_in_command(value)]
-    return secrets_in_command(value)
+    if not is_secret_name(name) and not looks_random(value):
+        return secrets_in_command(value)
+    if is_harmless(value):
+        return []
+    return [value, *secrets_in_command(value)]
 
 
 def secrets_in_command(command: str) -> list[str]:
-    """As they are typed, without their quotes. What the shell would expand or run is never taken for one."""
+    """The secrets as they are typed, without quotes. What the shell would expand or run is never taken for one."""
     found = [*re.findall(ISSUED_TOKEN, command), *_labelled(command)]
     for pattern in (URL_PASSWORD, URL_TOKEN, AUTHORIZATION, *_IN_A_COMMAND):
         found += [value for _, value in re.findall(pattern, command) if not re.search(r"^\$|\$[({]|[`;|]", value)]
@@ -95,9 +105,13 @@ def _labelled(command: str) -> Iterator[str]:
         name = label[1] or label[2]
         if label.start() < taken_to or not is_secret_name(name):
             continue
-        if value := re.compile(_VALUE).match(command, label.end()):
-            taken_to = value.end()
-            # As in `sorted(rows, key=lambda …)` and `connect(password=password)`.
-            is_code = name == "key" or (value[3] and command.endswith(("(", ", "), 0, label.start()))
-            if not is_code:
-                yield value[1] or value[2] or value[3]
+        value = re.compile(_VALUE).match(command, label.end())
+        if not value:
+            continue
+        taken_to = value.end()
+        single_quoted, double_quoted, bare = value.groups()
+        if name == "key":  # As in `sorted(rows, key=lambda …)`.
+            continue
+        if bare and command.endswith(("(", ", "), 0, label.start()):  # As in `connect(password=password)`.
+            continue
+        yield single_quoted or double_quoted or bare

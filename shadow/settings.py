@@ -8,12 +8,16 @@ from shadow.errors import UserError
 
 FILE_NAME = "culprit-mcp.toml"
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
-# The parser needs time and memory as the square of a dotted key's parts.
-_MAX_BYTES, _MAX_DOTS_IN_A_LINE, _MAX_DEPTH = 100_000, 1000, 10
+# Limits far above any real settings file. The parser's time and memory grow with the square of a dotted key's parts.
+_MAX_BYTES = 100_000
+_MAX_DOTS_IN_A_LINE = 1000
+_MAX_DEPTH = 10
 _TOO_DEEP = f"{FILE_NAME} is nested too deeply; write each setting at the top level, as a value or a list of values."
 
 
 class RecorderSettings(NamedTuple):
+    """The settings that the recorder reads, with their defaults. Sizes are in bytes."""
+
     max_file_size: int = 10 << 20
     max_store_size: int = 2 << 30
     max_files: int = 200_000
@@ -71,16 +75,31 @@ def recorder_settings(root: str) -> RecorderSettings:
 
 def _checked(name: str, value: object) -> Any:
     if name == "nudge":
-        if isinstance(value, bool):
-            return value
-        expected = "true or false"
-    elif name.endswith("_size"):
-        size = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmg]?)(?:i?b)?", str(value).strip().lower())
-        if size and float(size[1]):
-            return int(float(size[1]) * _UNITS[size[2]])
-        expected = 'a size such as "10 MB"'
-    else:
-        if str(value).isdecimal() and int(str(value)):
-            return int(str(value))
-        expected = "a whole number above 0"
-    raise UserError(f"{FILE_NAME} has {name} = {value!r}; write {expected}.")
+        return _switch(name, value)
+    if name.endswith("_size"):
+        return _size(name, value)
+    return _count(name, value)
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong_value(name, value, "true or false")
+    return value
+
+
+def _size(name: str, value: object) -> int:
+    size = re.fullmatch(r"(?P<number>\d+(?:\.\d+)?) *(?P<unit>[kmg]?)(?:i?b)?", str(value).strip().lower())
+    if not size or float(size["number"]) == 0:
+        raise _wrong_value(name, value, 'a size such as "10 MB"')
+    return int(float(size["number"]) * _UNITS[size["unit"]])
+
+
+def _count(name: str, value: object) -> int:
+    digits = str(value)
+    if not digits.isdecimal() or int(digits) == 0:
+        raise _wrong_value(name, value, "a whole number above 0")
+    return int(digits)
+
+
+def _wrong_value(name: str, value: object, expected: str) -> UserError:
+    return UserError(f"{FILE_NAME} has {name} = {value!r}; write {expected}.")

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from shadow.timeline import Timeline
 
-_KEPT_IN_A_SESSION = 500
+_KEPT_IN_A_SESSION = 500  # Each may hold some kilobytes of output, so older ones are dropped.
 
 
 class Sighting(NamedTuple):
+    """One run of a check or a build by the agent."""
+
     session: str
     typed: str  # The command, redacted.
     check: str  # The same without what only trims its result. Two sightings are of one check when this is equal.
@@ -32,8 +34,13 @@ def note_sighting(timeline: Timeline, sighting: Sighting) -> None:
 def sightings(timeline: Timeline, *, session: str | None = None, check: str | None = None) -> list[Sighting]:
     """Latest first."""
     query = "SELECT * FROM sightings WHERE (?1 IS NULL OR session = ?1) AND (?2 IS NULL OR bare = ?2)"
-    found = (Sighting(*row) for row in timeline.database.execute(f"{query} ORDER BY rowid DESC", (session, check)))
-    return [seen if seen.passed is None else seen._replace(passed=bool(seen.passed)) for seen in found]
+    found = []
+    for row in timeline.database.execute(f"{query} ORDER BY rowid DESC", (session, check)):
+        seen = Sighting(*row)
+        if seen.passed is not None:  # SQLite has only 0 and 1.
+            seen = seen._replace(passed=bool(seen.passed))
+        found.append(seen)
+    return found
 
 
 def last_failure(timeline: Timeline) -> Sighting | None:

@@ -19,17 +19,18 @@ class Spelling:
     def __init__(self, root: str) -> None:
         self._root = os.fsencode(root) + b"/"
         # Even a case-sensitive disk of Apple's ignores how accents are composed.
-        self.is_loose = sys.platform == "darwin" or os.path.lexists(f"{root}/.GIT")
-        self._names: dict[bytes, set[bytes]] = {}
-        self._folded: dict[bytes, dict[bytes, bytes]] = {}
-        self._folders: dict[bytes, bytes] = {b"": b""}
+        self.is_loose = sys.platform == "darwin" or os.path.lexists(f"{root}/.GIT")  # Several spellings open one file.
+        self._names: dict[bytes, set[bytes]] = {}  # What each folder lists.
+        self._folded: dict[bytes, dict[bytes, bytes]] = {}  # The same names, by their folded form.
+        self._folders: dict[bytes, bytes] = {b"": b""}  # The disk's spelling of each folder that was asked about.
 
     def of(self, path: bytes) -> bytes:
         """`path`, from the root, with each part that exists spelled as its folder lists it."""
         if not self.is_loose:
             return path
         start, slash, name = path.rpartition(b"/")
-        if (folder := self._folders.get(start + slash)) is None:
+        folder = self._folders.get(start + slash)
+        if folder is None:
             folder = b""
             for part in start.split(b"/"):
                 folder += self._name_in(folder, part) + b"/"
@@ -40,7 +41,7 @@ class Spelling:
         return os.fsdecode(self.of(os.fsencode(path)))
 
     def of_entries(self, entries: bytes) -> bytes:
-        """A listing, in which the user's git gives tracked files as they were once spelled."""
+        """A listing with its paths respelled. The user's git lists tracked files as they were spelled when added."""
         if not self.is_loose:
             return entries
         return b"".join(entry[:2] + self.of(entry[2:]) + b"\0" for entry in entries.split(b"\0")[:-1])

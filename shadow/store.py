@@ -12,16 +12,20 @@ from shadow.forgotten import forgotten_paths
 from shadow.git import PrivateGit, finish, join, split
 from shadow.position import Movement
 from shadow.project import Project, is_too_broad
-from shadow.scan import Memory, Scan
+from shadow.scan import Scan, ScanMemory
 from shadow.secret_files import RULES_VERSION
 from shadow.settings import RecorderSettings
 from shadow.timeline import Snapshot, Timeline
 
 REFS = "refs/culprit/edits/"
 _ChangedPaths = tuple[list[str], list[str], list[str]]  # Edited, revealed and hidden.
+_MANY_FILES = 200  # More than this go straight into one pack, which is quicker and a third of the size.
+_MAX_REF_NAME = 100  # Well within the length that a file's name may have.
 
 
 class Store:
+    """The snapshots of one work tree. Creating this object creates the store's folder."""
+
     def __init__(self, project: Project) -> None:
         if is_too_broad(project.root):
             raise UserError(f"{project.root} is a home or root directory, too broad to record; work in a project.")
@@ -30,13 +34,15 @@ class Store:
         self.git = PrivateGit(f"{self.folder}/git", project.root)
         self.timeline_path = f"{self.folder}/timeline.db"
         # Each exists only while that work is under way, or was interrupted.
-        self.journal_folder, self.forgetting_path = f"{self.folder}/revert", f"{self.folder}/forgetting"
+        self.journal_folder = f"{self.folder}/revert"
+        self.forgetting_path = f"{self.folder}/forgetting"
         self._timeline: Timeline | None = None
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
 
     @property
     def timeline(self) -> Timeline:
-        self._timeline = self._timeline or Timeline(self.timeline_path)
+        if self._timeline is None:
+            self._timeline = Timeline(self.timeline_path)
         return self._timeline
 
     def close(self) -> None:
@@ -62,22 +68,26 @@ class Store:
     def objects_in_use(self, *, exclusively: bool = False) -> Iterator[None]:
         """Searches share this lock. Pruning needs it alone, and raises BlockingIOError rather than wait."""
         with open(f"{self.folder}/objects.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusively else fcntl.LOCK_SH)
+            if exclusively:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            else:
+                fcntl.flock(lock, fcntl.LOCK_SH)
             yield
 
-    def memory(self) -> Memory:
+    def memory(self) -> ScanMemory:
+        """What the latest scan left for the next."""
         passed_over, ignored, recent = self.timeline.get("scan", [{}, [], {}])
-        return Memory(
+        return ScanMemory(
             {os.fsencode(path): why for path, why in passed_over.items()},
             [os.fsencode(path) for path in ignored],
             {os.fsencode(path): changed for path, changed in recent.items()},
         )
 
-    def _save_memory(self, memory: Memory) -> None:
-        passed_over, recent = (
-            {os.fsdecode(path): value for path, value in table.items()} for table in (memory.passed_over, memory.recent)
-        )
-        self.timeline.set("scan", [passed_over, list(map(os.fsdecode, memory.ignored)), recent])
+    def _save_memory(self, memory: ScanMemory) -> None:
+        passed_over = {os.fsdecode(path): why for path, why in memory.passed_over.items()}
+        ignored = [os.fsdecode(path) for path in memory.ignored]
+        recent = {os.fsdecode(path): changed for path, changed in memory.recent.items()}
+        self.timeline.set("scan", [passed_over, ignored, recent])
 
     def left_out(self) -> dict[str, str]:
         """The paths that the latest snapshot omits although they are not ignored, with the reason."""
@@ -91,20 +101,23 @@ class Store:
         or failed, so its locks are stale and the index may be ahead of the timeline.
         """
         listing = f"{self.folder}/listing"
-        entries, memory = None, self.memory()
+        memory = self.memory()
+        entries = None
         with suppress(FileNotFoundError), open(listing, "rb") as file:
             entries = file.read()
             os.replace(listing, listing + ".open")
         if entries is None:
             self.clear_debris()
-        if has_new_rules := self.timeline.get("secret_rules") != RULES_VERSION:
+        has_new_rules = self.timeline.get("secret_rules") != RULES_VERSION
+        if has_new_rules:
             entries = None
         if not self.git.is_created():
             self.git.create(self.project.object_format)
         scan = Scan(self.git, settings, memory, entries, forgotten_paths(self.folder))
         with self.timeline.database:
             yield scan
-            if (learned := scan.remember()) != memory:
+            learned = scan.remember()
+            if learned != memory:
                 self._save_memory(learned)
             if has_new_rules:
                 self.timeline.set("secret_rules", RULES_VERSION)
@@ -115,20 +128,30 @@ class Store:
 
     def _stage(self, scan: Scan, paths: set[bytes]) -> str:
         """Bring `paths` up to date in the index, and return its tree."""
-        if dropped := paths & (scan.drop | scan.rehash):
+        dropped = paths & (scan.to_drop | scan.to_rehash)
+        if dropped:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(dropped))
-        if stored := sorted(paths & scan.store):
-            # Many files go straight into one pack, which is quicker and a third of the size.
-            packing = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=1") if len(stored) > 200 else ()
-            update = self.git.start(*packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            if finish(update, join(stored))[1]:  # Git skips a name that it finds unsafe, and still exits with 0.
-                refused = set(stored) - set(split(self.git("ls-files", "-z")))
-                scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
+        stored = sorted(paths & scan.to_store)
+        if stored:
+            refused = self._add_to_index(stored)
+            scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
         return self.git.line("write-tree")
+
+    def _add_to_index(self, paths: list[bytes]) -> set[bytes]:
+        """Returns the paths that git skipped. It warns of a name that it finds unsafe, and still exits with 0."""
+        options = []
+        if len(paths) > _MANY_FILES:
+            options = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1"]
+        update = self.git.start(*options, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        _, warnings = finish(update, join(paths))
+        if not warnings:
+            return set()
+        return set(paths) - set(split(self.git("ls-files", "-z")))
 
     def commit(self, scan: Scan, paths: set[bytes], session: str, movement: Movement) -> Snapshot | None:
         """Add what changed in `paths` to the timeline as an outside edit, unless that is nothing."""
-        tree, last = self._stage(scan, paths), self.timeline.latest()
+        tree = self._stage(scan, paths)
+        last = self.timeline.latest()
         if last and last.tree == tree:
             return None
         changed = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
@@ -136,7 +159,9 @@ class Store:
 
     def adopt(self, tree: str, files: list[str], session: str) -> Snapshot:
         """Add `tree`, which we wrote to the disk ourselves. What others changed meanwhile is left to the next scan."""
-        last, memory, written = self.timeline.latest(), self.memory(), set(map(os.fsencode, files))
+        last = self.timeline.latest()
+        memory = self.memory()
+        written = set(map(os.fsencode, files))
         self.git("read-tree", "--reset", tree)
         passed_over = {path: why for path, why in memory.passed_over.items() if path not in written}
         self._save_memory(memory._replace(passed_over=passed_over))
@@ -146,13 +171,14 @@ class Store:
         self, tree: str, last: Snapshot | None, changed: _ChangedPaths, session: str, movement: Movement
     ) -> Snapshot:
         ref = REFS + _ref_name(session)
-        before = last and self._on_chain(ref, last)
+        before = self._on_chain(ref, last) if last else None
         number = last.number + 1 if last else self.timeline.get("next_number", 0)
         snapshot = Snapshot(number, "", tree, before, session, time.time(), *changed)
         snapshot = snapshot._replace(during=self.project.operation_under_way(), **movement._asdict())
-        # The message is enough to rebuild a lost timeline, but for the prompts and tools.
+        # The message is enough to rebuild a lost timeline, except for the prompts and tools.
         message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
-        commit = self.git.line("commit-tree", tree, *(("-p", before) if before else ()), stdin=message.encode())
+        parents = ("-p", before) if before else ()
+        commit = self.git.line("commit-tree", tree, *parents, stdin=message.encode())
         self._move_ref(ref, commit)
         snapshot = snapshot._replace(commit=commit)
         self.timeline.add(snapshot, ref)
@@ -176,8 +202,10 @@ class Store:
         return self.git.line("commit-tree", last.tree, *parents, "-m", f"The tree after edit {last.number}")
 
     def _changed_paths(self, scan: Scan, paths: set[bytes], old: str, new: str) -> _ChangedPaths:
-        if scan.follows_last and len(paths) == len(scan.store) == 1 and not scan.drop:
-            fields = [b"A", *paths]  # The usual edit. A file that was recorded already cannot have been hidden.
+        is_one_written_file = len(paths) == 1 and len(scan.to_store) == 1 and not scan.to_drop
+        if scan.follows_last and is_one_written_file:
+            # The usual edit needs no process. Calling a changed file added is safe, since it cannot have been hidden.
+            fields = [b"A", *paths]
         else:
             fields = split(self.git("diff-tree", "-r", "-z", "--name-status", old, new))
         files: list[str] = []
@@ -186,11 +214,14 @@ class Store:
         for status, path in zip(fields[::2], fields[1::2], strict=True):
             if status == b"A" and scan.was_hidden(path):
                 revealed.append(os.fsdecode(path))
+            elif status == b"D" and path in scan.still_on_disk:
+                hidden.append(os.fsdecode(path))
             else:
-                (hidden if status == b"D" and path in scan.still_on_disk else files).append(os.fsdecode(path))
+                files.append(os.fsdecode(path))
         return files, revealed, hidden
 
     def clear_debris(self) -> None:
+        """Delete the locks and half-written objects that a killed git left."""
         for folder, _, names in os.walk(self.git.git_dir):
             for name in names:
                 if name.endswith(".lock") or name.startswith(("tmp_pack_", "tmp_obj_", "tmp_idx_")):
@@ -200,8 +231,9 @@ class Store:
     def is_intact(self) -> bool:
         """Whether git can read every object that the timeline needs. This reads the whole store."""
         last = self.timeline.latest()
+        commits = [last.commit] if last else []
         try:
-            self.git("fsck", "--no-dangling", "--no-progress", *([last.commit] if last else []))
+            self.git("fsck", "--no-dangling", "--no-progress", *commits)
             self.git("rev-list", "--quiet", "--objects", "--all")
         except GitError:
             return False
@@ -210,7 +242,8 @@ class Store:
 
 def _ref_name(session: str) -> str:
     """Session ids come from hosts, and may hold anything."""
-    if session.isascii() and session.replace("-", "").replace("_", "").isalnum() and len(session) <= 100:
+    is_plain = session.isascii() and session.replace("-", "").replace("_", "").isalnum()
+    if is_plain and len(session) <= _MAX_REF_NAME:
         return session
     import hashlib
 

@@ -13,14 +13,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
+# From the C headers: AT_FDCWD, RENAME_EXCHANGE and RENAME_NOREPLACE; on macOS, RENAME_SWAP and RENAME_EXCL.
 _FROM_CURRENT_FOLDER = -100
-_EXCHANGE, _NO_REPLACE = 2, 4 if sys.platform == "darwin" else 1
-_THREADS = 16
+_EXCHANGE = 2
+_NO_REPLACE = 4 if sys.platform == "darwin" else 1
+_THREADS = 16  # They wait for the disk, so there may be more than there are cores.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)  # As on network and FUSE file systems.
 
 
-class Version(NamedTuple):
-    """All that somebody could change about a file."""
+class DiskVersion(NamedTuple):
+    """A file as it is on disk: all that somebody could change about it."""
 
     mode: int
     owner: int
@@ -28,13 +30,18 @@ class Version(NamedTuple):
     blob: str  # Git's id for its content. Empty for what is neither a file nor a link.
 
 
+Version = DiskVersion  # OLD-NAME
+
+
 def object_id(kind: str, content: bytes, object_format: str) -> str:
     return hashlib.new(object_format, f"{kind} {len(content)}\0".encode() + content).hexdigest()
 
 
-def version_of(path: str, object_format: str) -> Version | None:
+def version_of(path: str, object_format: str) -> DiskVersion | None:
+    """None when nothing is there."""
     try:
-        status, blob = os.lstat(path), ""
+        status = os.lstat(path)
+        blob = ""
         if stat.S_ISLNK(status.st_mode):
             blob = object_id("blob", os.fsencode(os.readlink(path)), object_format)
         elif stat.S_ISREG(status.st_mode):
@@ -42,7 +49,7 @@ def version_of(path: str, object_format: str) -> Version | None:
                 blob = object_id("blob", file.read(), object_format)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return Version(status.st_mode, status.st_uid, status.st_gid, blob)
+    return DiskVersion(status.st_mode, status.st_uid, status.st_gid, blob)
 
 
 def exchange(one: str, other: str) -> bool:
@@ -51,7 +58,7 @@ def exchange(one: str, other: str) -> bool:
 
 
 def place(source: str, target: str) -> None:
-    """Rename, or raise FileExistsError."""
+    """Rename, but raise FileExistsError rather than replace anything."""
     if not _rename(source, target, _NO_REPLACE):
         if os.path.lexists(target):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
@@ -63,7 +70,8 @@ def share_a_mount(one: str, other: str) -> bool:
     absent = f"absent-{os.urandom(8).hex()}"
     try:
         os.rename(f"{one}/{absent}", f"{other}/{absent}")
-    except OSError as error:  # Two bind mounts have one device, and Linux says this before it looks for the file.
+    except OSError as error:
+        # Two bind mounts can share a device. Linux reports the crossing before it looks for the file.
         if error.errno == errno.EXDEV:
             return False
     return os.stat(one).st_dev == os.stat(other).st_dev
@@ -80,7 +88,7 @@ def open_for_writing() -> set[str]:
 
 
 def for_each(action: Callable[[str], None], files: list[str]) -> None:
-    """For what waits on the disk, which serves many such requests together."""
+    """Call `action` on each file, in threads, since the disk serves many requests faster together."""
 
     def do_share(start: int) -> None:
         for file in files[start::_THREADS]:
@@ -91,13 +99,18 @@ def for_each(action: Callable[[str], None], files: list[str]) -> None:
 
 
 def _rename(source: str, target: str, flag: int) -> bool:
-    old, new = os.fsencode(source), os.fsencode(target)
+    """Rename with the system's `flag`. False if the system or the file system does not support that."""
+    old = os.fsencode(source)
+    new = os.fsencode(target)
     if sys.platform == "darwin":
         failed = _LIBC.renamex_np(old, new, flag)
     elif hasattr(_LIBC, "renameat2"):
         failed = _LIBC.renameat2(_FROM_CURRENT_FOLDER, old, _FROM_CURRENT_FOLDER, new, flag)
     else:
         return False
-    if failed and (number := ctypes.get_errno()) not in _UNSUPPORTED:
-        raise OSError(number, os.strerror(number), target)
-    return not failed
+    if not failed:
+        return True
+    number = ctypes.get_errno()
+    if number in _UNSUPPORTED:
+        return False
+    raise OSError(number, os.strerror(number), target)

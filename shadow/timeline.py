@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 
 from shadow.errors import UserError
 
-AGENT, OUTSIDE = "agent", "outside"
+# Who made an edit: a tool call of the agent's, or anything else, such as the user's editor.
+AGENT = "agent"
+OUTSIDE = "outside"
+
+_BUSY_SECONDS = 30  # How long to wait for another process that is writing to a database.
 # Format 1, and the step from there to each later one. A new database takes the same steps as an old one.
 _FORMAT_1 = """
 CREATE TABLE snapshots (number INTEGER PRIMARY KEY, session TEXT NOT NULL, ref TEXT NOT NULL, fields TEXT NOT NULL);
@@ -65,33 +69,38 @@ class Snapshot(NamedTuple):
 
 
 class Session(NamedTuple):
+    """One conversation with an agent."""
+
     id: str
     host: str | None
     start: int  # The snapshot that was on disk when it began.
-    seen: float
+    seen: float  # When it was last active.
     model: str | None
     transcript: str | None
 
 
 class Turn(NamedTuple):
+    """One prompt of the user's, and the agent's work on it."""
+
     session: str
-    number: int
-    id: str | None
+    number: int  # From 1 in each session.
+    id: str | None  # The host's own, if it gives one.
     prompt: str | None
-    start: int
+    start: int  # The snapshot that was on disk when it began.
     time: float
 
 
 def open_database(path: str, formats: Sequence[str]) -> sqlite3.Connection:
     """Open a database of ours and bring it up to date. `formats` has the statements that lead to format 1, 2, …"""
-    database = sqlite3.connect(path, timeout=30, check_same_thread=False)
-    # The journal alone survives kill -9. Waiting for the disk as well would double the hook's time.
+    database = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
+    # SQLite's own journal is enough to survive kill -9. Waiting for the disk as well would double the hook's time.
     database.execute("PRAGMA synchronous = OFF")
     if _format_of(database, path, len(formats)) < len(formats):
         with database:
             database.execute("BEGIN IMMEDIATE")
             # Another process may have done it while this one waited.
-            for statement in "".join(formats[_format_of(database, path, len(formats)) :]).split(";"):
+            current = _format_of(database, path, len(formats))
+            for statement in "".join(formats[current:]).split(";"):
                 database.execute(statement)
             database.execute(f"PRAGMA user_version = {len(formats)}")
     return database
@@ -105,7 +114,7 @@ def _format_of(database: sqlite3.Connection, path: str, newest: int) -> int:
 
 
 class Timeline:
-    """Writers hold the store's lock, and commit with `with timeline.database:`."""
+    """The snapshots, sessions and turns. Writers hold the store's lock, and commit with `with timeline.database:`."""
 
     def __init__(self, path: str) -> None:
         self.database = open_database(path, _FORMATS)
@@ -119,10 +128,10 @@ class Timeline:
         self.database.execute("UPDATE snapshots SET session = ?, fields = ? WHERE number = ?", row)
 
     def latest(self) -> Snapshot | None:
-        return next(iter(self._snapshots("ORDER BY number DESC LIMIT 1")), None)
+        return self._first("ORDER BY number DESC LIMIT 1")
 
     def snapshot(self, number: int) -> Snapshot | None:
-        return next(iter(self._snapshots("WHERE number = ?", number)), None)
+        return self._first("WHERE number = ?", number)
 
     def edits(self, after: int = -1, session: str | None = None) -> list[Snapshot]:
         """Oldest first, without baselines."""
@@ -130,7 +139,7 @@ class Timeline:
         return [snapshot for snapshot in found if snapshot.before]
 
     def earliest(self) -> Snapshot | None:
-        return next(iter(self._snapshots("ORDER BY number LIMIT 1")), None)
+        return self._first("ORDER BY number LIMIT 1")
 
     def sessions(self) -> list[Session]:
         """Most recently active first."""
@@ -157,15 +166,21 @@ class Timeline:
 
     def begin_turn(self, session: str, turn_id: str | None, prompt: str | None, start: int) -> None:
         last = self.turn(session)
-        turn = Turn(session, last.number + 1 if last else 1, turn_id, prompt, start, time.time())
+        number = last.number + 1 if last else 1
+        turn = Turn(session, number, turn_id, prompt, start, time.time())
         self.database.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", turn)
 
     def get(self, name: str, default: Any = None) -> Any:
+        """A value that `set` stored under this name."""
         row = self.database.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else default
 
     def set(self, name: str, value: object) -> None:
         self.database.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (name, json.dumps(value)))
+
+    def _first(self, clause: str, *values: object) -> Snapshot | None:
+        found = self._snapshots(clause, *values)
+        return found[0] if found else None
 
     def _snapshots(self, clause: str, *values: object) -> list[Snapshot]:
         rows = self.database.execute(f"SELECT fields FROM snapshots {clause}", values)

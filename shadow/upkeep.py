@@ -6,8 +6,13 @@ from contextlib import suppress
 
 from shadow.settings import RecorderSettings
 from shadow.store import REFS, Store
+from shadow.timeline import Snapshot, Timeline
 
-_PACK_EVERY = 200  # Edits.
+# Packing costs time and loose objects cost space. The store is packed after this many edits, or once the files
+# stored since the last time reach this size or this part of the store's cap.
+_PACK_AFTER_EDITS = 200
+_PACK_AFTER_BYTES = 64 << 20
+_PARTS_OF_THE_CAP = 20
 
 
 def store_size(store: Store) -> int:
@@ -24,25 +29,18 @@ def collect(store: Store, keep: int) -> list[str]:
     with store.objects_in_use(exclusively=True), store.locked():
         if os.path.exists(store.journal_folder) or os.path.exists(store.forgetting_path):
             raise BlockingIOError  # That work needs objects to which no ref leads yet.
-        timeline, last = store.timeline, store.timeline.latest()
+        timeline = store.timeline
+        last = timeline.latest()
         if not last:
             return []
-        # Sessions that edited nothing must not push out the ones that did.
-        edited = {session for (session,) in timeline.database.execute("SELECT DISTINCT session FROM snapshots")}
-        sessions = [session.id for session in timeline.sessions()]
-        kept = [session for session in sessions if session in edited][:keep] + sessions[:keep]
-        dropped = [session for session in sessions if session not in kept]
-        with timeline.database as database:
+        dropped = _old_sessions(timeline, keep)
+        with timeline.database:
             for session in dropped:
-                database.execute("DELETE FROM snapshots WHERE session = ? AND number < ?", (session, last.number))
-                database.execute("DELETE FROM sessions WHERE id = ?", (session,))
-                for table in ("turns", "open_calls", "sightings"):
-                    database.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
+                _delete_session(timeline, session, last)
             if last.session in dropped:
-                _keep_as_baseline(store)
-            needed = {ref for (ref,) in database.execute("SELECT DISTINCT ref FROM snapshots")}
-            unneeded = set(store.git.line("for-each-ref", "--format=%(refname)", REFS).split()) - needed
-            database.executemany("DELETE FROM state WHERE name = ?", [(ref,) for ref in unneeded])
+                _keep_as_baseline(store, last)
+            unneeded = _unneeded_refs(store)
+            timeline.database.executemany("DELETE FROM state WHERE name = ?", [(ref,) for ref in unneeded])
         store.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in unneeded).encode())
         store.git("repack", "-adq")
         store.git("prune", "--expire=now")
@@ -51,10 +49,31 @@ def collect(store: Store, keep: int) -> list[str]:
         return dropped
 
 
-def _keep_as_baseline(store: Store) -> None:
+def _old_sessions(timeline: Timeline, keep: int) -> list[str]:
+    sessions = [session.id for session in timeline.sessions()]
+    # Sessions that edited nothing must not push out the ones that did.
+    edited = {session for (session,) in timeline.database.execute("SELECT DISTINCT session FROM snapshots")}
+    with_edits = [session for session in sessions if session in edited]
+    kept = sessions[:keep] + with_edits[:keep]
+    return [session for session in sessions if session not in kept]
+
+
+def _delete_session(timeline: Timeline, session: str, last: Snapshot) -> None:
+    """Delete the session's rows, except that the `last` snapshot always stays."""
+    database = timeline.database
+    database.execute("DELETE FROM snapshots WHERE session = ? AND number < ?", (session, last.number))
+    database.execute("DELETE FROM sessions WHERE id = ?", (session,))
+    for table in ("turns", "open_calls", "sightings"):
+        database.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
+
+
+def _unneeded_refs(store: Store) -> set[str]:
+    needed = {ref for (ref,) in store.timeline.database.execute("SELECT DISTINCT ref FROM snapshots")}
+    return set(store.git.line("for-each-ref", "--format=%(refname)", REFS).split()) - needed
+
+
+def _keep_as_baseline(store: Store, last: Snapshot) -> None:
     """The next edit needs the latest tree, but none of the dropped history behind it."""
-    last = store.timeline.latest()
-    assert last
     ref = f"{REFS}baseline-{last.number}"
     commit = store.git.line("commit-tree", last.tree, "-m", f"The tree after edit {last.number}")
     store.git("update-ref", ref, commit)
@@ -63,9 +82,9 @@ def _keep_as_baseline(store: Store) -> None:
 
 def tend(store: Store, settings: RecorderSettings) -> None:
     """Now and then, pack new objects and hold the store under its size cap."""
-    timeline, last = store.timeline, store.timeline.latest()
-    grown = timeline.get("unpacked_bytes", 0) > min(settings.max_store_size // 20, 64 << 20)
-    if not last or not (grown or last.number - timeline.get("packed_at", 0) >= _PACK_EVERY):
+    timeline = store.timeline
+    last = timeline.latest()
+    if not last or not _is_time_to_pack(timeline, last, settings):
         return
     with store.locked(), timeline.database:
         timeline.set("unpacked_bytes", 0)
@@ -77,3 +96,10 @@ def tend(store: Store, settings: RecorderSettings) -> None:
         while keep > 1 and store_size(store) > settings.max_store_size:
             keep -= 1
             collect(store, keep)
+
+
+def _is_time_to_pack(timeline: Timeline, last: Snapshot, settings: RecorderSettings) -> bool:
+    most_bytes = min(settings.max_store_size // _PARTS_OF_THE_CAP, _PACK_AFTER_BYTES)
+    unpacked_bytes: int = timeline.get("unpacked_bytes", 0)
+    unpacked_edits: int = last.number - timeline.get("packed_at", 0)
+    return unpacked_bytes > most_bytes or unpacked_edits >= _PACK_AFTER_EDITS

@@ -11,14 +11,16 @@ from shadow.event import Event
 from shadow.project import Project
 
 _FORMAT = 1
-_FORGOTTEN_AFTER = 7 * 86400
+_KEPT_SECONDS = 7 * 24 * 3600  # For a session that has gone quiet. If it is resumed, its next event writes a new note.
 
 
 class Whereabouts(NamedTuple):
+    """A note of where one session is."""
+
     session: str
     host: str | None
-    began_in: str  # The root of the work tree in which it was first seen,
-    root: str  # and of the one that it is in now.
+    began_in: str  # The root of the work tree in which it was first seen.
+    root: str  # The root of the one that it is in now.
     call: str | None  # The latest tool call.
     time: float
 
@@ -27,7 +29,8 @@ def note_whereabouts(home: Project, project: Project, event: Event) -> Whereabou
     """`home` is where the host was started. The note lies where all work trees of that repository can find it."""
     folder = _folder(home)
     path = f"{folder}/{zlib.crc32(event.session.encode()):08x}"
-    if not (earlier := _read(path)):
+    earlier = _read(path)
+    if not earlier:
         os.makedirs(os.path.dirname(folder), mode=0o700, exist_ok=True)
         os.makedirs(folder, exist_ok=True)
         _forget_old(folder)
@@ -40,11 +43,12 @@ def note_whereabouts(home: Project, project: Project, event: Event) -> Whereabou
 
 
 def whereabouts(project: Project) -> list[Whereabouts]:
-    """Of the sessions in any work tree of the project's repository, the most recently active first."""
+    """The notes on the sessions in every work tree of the project's repository, the most recently active first."""
     folder = _folder(project)
-    names = os.listdir(folder) if os.path.isdir(folder) else []
-    notes = filter(None, (_read(f"{folder}/{name}") for name in names))
-    return sorted(notes, key=lambda note: -note.time)
+    if not os.path.isdir(folder):
+        return []
+    notes = filter(None, (_read(f"{folder}/{name}") for name in os.listdir(folder)))
+    return sorted(notes, key=lambda note: note.time, reverse=True)
 
 
 def _folder(project: Project) -> str:
@@ -62,5 +66,5 @@ def _read(path: str) -> Whereabouts | None:
 def _forget_old(folder: str) -> None:
     for name in os.listdir(folder):
         with suppress(FileNotFoundError):
-            if os.path.getmtime(f"{folder}/{name}") < time.time() - _FORGOTTEN_AFTER:
+            if os.path.getmtime(f"{folder}/{name}") < time.time() - _KEPT_SECONDS:
                 os.unlink(f"{folder}/{name}")

@@ -7,18 +7,27 @@ import sys
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from culprit_mcp.text import printable
+from shadow import adapters
 from shadow.errors import UserError
-from shadow.project import Project, find_project
+from shadow.project import Project, find_project, is_too_broad
 
-Hosts = Annotated[
-    list[str] | None,
-    typer.Argument(help="claude-code, codex, gemini-cli, pi, opencode, cursor or copilot.", show_default=False),
-]
+if TYPE_CHECKING:
+    from culprit_mcp.hosts.installer import WiringChange
+
+_SHOWN_FILES = 5  # Of one edit, in `watch`.
+
+
+def _host_choices() -> str:
+    *others, last = adapters.HOSTS
+    return f"{', '.join(others)} or {last}."
+
+
+Hosts = Annotated[list[str] | None, typer.Argument(help=_host_choices(), show_default=False)]
 User = Annotated[bool, typer.Option("--user", help="For all of your projects, not only this one.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -36,36 +45,38 @@ def install(
     """Wire up hooks, the MCP server and /bisect, for the hosts that you name or else for those in use."""
     from culprit_mcp.hosts import installer, wording
     from culprit_mcp.hosts.agents import HOSTS, host_names
-    from shadow.project import is_too_broad
 
     project = None if user else find_project(os.getcwd())
     if project and is_too_broad(project.root):
         raise UserError(f"{project.root} is too broad to record; run this in a project, or pass --user.")
     scope = installer.scope_of(project, allow_bisect)
-    names = host_names(hosts or []) or [name for name, host in HOSTS.items() if host.is_in_use(scope.root)]
+    names = host_names(hosts) if hosts else [name for name, host in HOSTS.items() if host.is_in_use(scope.root)]
     if not names:
         raise UserError(f"No coding agent was found; name one of {', '.join(HOSTS)}, or run `culprit-mcp watch`.")
     changes = installer.install(project, names, allow_bisect=allow_bisect, dry_run=dry_run)
     baseline = _take_baseline(project) if project and not dry_run else None
     steps = {name: HOSTS[name].next_steps(scope) for name in names}
-    notes = []
-    if not allow_bisect:
-        notes.append("`bisect` runs commands outside the host's sandbox, so only --allow-bisect pre-approves it.")
-    if project and changes:
-        notes.append("These files name this machine's paths; keep those lines out of commits, or use --user.")
-    if any(part.startswith("archive-v") for part in Path(sys.prefix).parts):
-        notes.append("This copy is in uvx's cache, which gets cleared; use `uv tool install` and install again.")
-    files = [{"path": str(change.path), "action": change.action} for change in changes]
-    result = {"status": "dry_run" if dry_run else "installed", "hosts": names, "files": files, "baseline": baseline}
-    lines = [
-        *(wording.change_lines(changes, scope.root, dry_run) if changes else ["Already wired; nothing changed."]),
-        *([] if baseline is None else [f"Recording continues from snapshot {baseline}."]),
-        "\nStill to do:",
-        *(f"  {name}: {step}" for name in names for step in steps[name]),
-        "  Then `culprit-mcp doctor` says whether it records.\n",
-        *notes,
-    ]
-    _print([json.dumps(result | {"next_steps": steps, "notes": notes})] if as_json else lines)
+    notes = _install_notes(allow_bisect, changed_project_files=bool(project and changes))
+    if as_json:
+        result = {
+            "status": "dry_run" if dry_run else "installed",
+            "hosts": names,
+            "files": _files_as_json(changes),
+            "baseline": baseline,
+            "next_steps": steps,
+            "notes": notes,
+        }
+        _print([json.dumps(result)])
+        return
+    lines = list(wording.change_lines(changes, scope.root, dry_run))
+    if not changes:
+        lines.append("Already wired; nothing changed.")
+    if baseline is not None:
+        lines.append(f"Recording continues from snapshot {baseline}.")
+    lines.append("\nStill to do:")
+    lines += [f"  {name}: {step}" for name in names for step in steps[name]]
+    lines.append("  Then `culprit-mcp doctor` says whether it records.\n")
+    _print(lines + notes)
 
 
 def uninstall(hosts: Hosts = None, user: User = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
@@ -75,11 +86,14 @@ def uninstall(hosts: Hosts = None, user: User = False, dry_run: DryRun = False, 
 
     project = None if user else find_project(os.getcwd())
     changes = installer.uninstall(project, host_names(hosts or HOSTS), dry_run=dry_run)
-    files = [{"path": str(change.path), "action": change.action} for change in changes]
-    lines = list(wording.change_lines(changes, installer.scope_of(project).root, dry_run))
-    nothing = "Nothing is wired for your user." if user else "Nothing is wired in this project; try --user."
-    result = {"status": "dry_run" if dry_run else "uninstalled", "files": files}
-    _print([json.dumps(result)] if as_json else lines or [nothing])
+    if as_json:
+        _print([json.dumps({"status": "dry_run" if dry_run else "uninstalled", "files": _files_as_json(changes)})])
+    elif changes:
+        _print(wording.change_lines(changes, installer.scope_of(project).root, dry_run))
+    elif user:
+        _print(["Nothing is wired for your user."])
+    else:
+        _print(["Nothing is wired in this project; try --user."])
 
 
 def doctor(hosts: Hosts = None, as_json: AsJson = False) -> None:
@@ -89,7 +103,10 @@ def doctor(hosts: Hosts = None, as_json: AsJson = False) -> None:
     from culprit_mcp.hosts.wording import diagnosis_lines
 
     diagnosis = diagnose(find_project(os.getcwd()), host_names(hosts or []))
-    _print([json.dumps(diagnosis.model_dump())] if as_json else diagnosis_lines(diagnosis))
+    if as_json:
+        _print([json.dumps(diagnosis.model_dump())])
+    else:
+        _print(diagnosis_lines(diagnosis))
     if diagnosis.problems:
         raise typer.Exit(1)
 
@@ -106,12 +123,38 @@ def watch(
     project = find_project(os.getcwd())
     with suppress(KeyboardInterrupt):
         for edit in watcher.watch(project, debounce, rescan, lambda line: typer.echo(printable(line), err=True)):
-            more = f" and {len(edit.files) - 5} more" if len(edit.files) > 5 else ""
-            line = f"edit {edit.number}: {', '.join(edit.files[:5]) or 'ignore rules changed'}{more}"
-            _print([json.dumps({"edit": edit.number, "files": edit.files}) if as_json else line])
+            if as_json:
+                _print([json.dumps({"edit": edit.number, "files": edit.files})])
+            else:
+                _print([f"edit {edit.number}: {_files_in_short(edit.files)}"])
+
+
+def _install_notes(allow_bisect: bool, *, changed_project_files: bool) -> list[str]:
+    notes = []
+    if not allow_bisect:
+        notes.append("`bisect` runs commands outside the host's sandbox, so only --allow-bisect pre-approves it.")
+    if changed_project_files:
+        notes.append("These files name this machine's paths; keep those lines out of commits, or use --user.")
+    if any(part.startswith("archive-v") for part in Path(sys.prefix).parts):
+        notes.append("This copy is in uvx's cache, which gets cleared; use `uv tool install` and install again.")
+    return notes
+
+
+def _files_as_json(changes: list["WiringChange"]) -> list[dict[str, str]]:
+    return [{"path": str(change.path), "action": change.action} for change in changes]
+
+
+def _files_in_short(files: list[str]) -> str:
+    if not files:
+        return "ignore rules changed"
+    names = ", ".join(files[:_SHOWN_FILES])
+    if len(files) > _SHOWN_FILES:
+        names += f" and {len(files) - _SHOWN_FILES} more"
+    return names
 
 
 def _take_baseline(project: Project) -> int:
+    """Take a snapshot behind a progress bar, and return the latest snapshot's number."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 

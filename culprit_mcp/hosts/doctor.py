@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from culprit_mcp.hosts.agents import HOSTS
 from culprit_mcp.hosts.installer import is_our_file, scope_of
-from culprit_mcp.hosts.receipt import read_receipt
+from culprit_mcp.hosts.receipt import Installed, read_receipt
 from culprit_mcp.hosts.settings_file import SettingsFile
 from culprit_mcp.hosts.watcher import is_watched
 from culprit_mcp.hosts.wiring import HOOK_PROGRAM, Host, Scope, script
@@ -28,6 +28,8 @@ from shadow.upkeep import store_size
 
 
 class HostHealth(BaseModel):
+    """What `doctor` found out about one host."""
+
     host: str
     wired: list[str] = []  # "project", "user" or both.
     trusted: bool | None = None
@@ -35,16 +37,22 @@ class HostHealth(BaseModel):
 
 
 class LastSnapshot(BaseModel):
+    """The latest snapshot in the store."""
+
     number: int
     time: float
 
 
 class LastFailure(BaseModel):
+    """The latest time that recording failed."""
+
     reason: str
     time: float
 
 
 class Diagnosis(BaseModel):
+    """The result of `doctor`, which is also its JSON."""
+
     status: str = "ok"
     hosts: list[HostHealth] = []
     watching: bool = False
@@ -56,12 +64,12 @@ class Diagnosis(BaseModel):
 
 
 def diagnose(project: Project, names: Collection[str]) -> Diagnosis:
-    """Of the hosts in `names`, which must then be wired, or else of all that are wired or in use."""
+    """Examine the hosts in `names`, which must then be wired, or else all that are wired or in use."""
     diagnosis = Diagnosis(watching=is_watched(project))
     last_events = _examine_store(project, diagnosis)
     for name in names or HOSTS:
         health = HostHealth(host=name, last_event=last_events.get(name))
-        diagnosis.problems += [f"{name}: {problem}" for problem in _examine_host(project, HOSTS[name], health)]
+        diagnosis.problems += [f"{name}: {problem}" for problem in _examine_host(project, health)]
         if names and not health.wired:
             diagnosis.problems.append(f"{name} is not wired. Run `culprit-mcp install {name}`.")
         if names or health.wired or HOSTS[name].is_in_use(Path(project.root)):
@@ -99,66 +107,110 @@ def _examine_store(project: Project, diagnosis: Diagnosis) -> dict[str | None, f
             is_sound = False
     if not is_sound:
         diagnosis.problems.append("The store is damaged. Run `culprit-mcp gc`, which mends it.")
-    for gap in read_gaps(project.state_dir)[-1:]:
-        diagnosis.last_failure = LastFailure(reason=gap.reason, time=gap.time)
-        if gap.time > last_success:
-            remedy = "Mend the cause, then run `culprit-mcp record` to try again."
-            diagnosis.problems.append(f"Nothing was recorded since this failure: {gap.reason.rstrip('.')}. {remedy}")
+    _examine_last_gap(project, diagnosis, last_success)
     return last_events
 
 
+def _examine_last_gap(project: Project, diagnosis: Diagnosis, last_success: float) -> None:
+    gaps = read_gaps(project.state_dir)
+    if not gaps:
+        return
+    gap = gaps[-1]
+    diagnosis.last_failure = LastFailure(reason=gap.reason, time=gap.time)
+    if gap.time > last_success:
+        remedy = "Mend the cause, then run `culprit-mcp record` to try again."
+        diagnosis.problems.append(f"Nothing was recorded since this failure: {gap.reason.rstrip('.')}. {remedy}")
+
+
 def _last_events(timeline: Timeline) -> dict[str | None, float]:
-    """Prompts and tool calls come only from a hook, whereas any of our commands can mark a session as active."""
+    """When each host last reported a prompt or an edit. A session's `seen` will not do: our own commands move it."""
     last_edits = {edit.session: edit.time for edit in timeline.edits() if edit.by == AGENT}
     found: dict[str | None, float] = {}
     for session in timeline.sessions():
-        turn = timeline.turn(session.id)
-        if moment := max(found.get(session.host, 0), last_edits.get(session.id, 0), turn.time if turn else 0):
+        moment = last_edits.get(session.id, 0)
+        if turn := timeline.turn(session.id):
+            moment = max(moment, turn.time)
+        if moment > found.get(session.host, 0):
             found[session.host] = moment
     return found
 
 
-def _examine_host(project: Project, host: Host, health: HostHealth) -> list[str]:
-    problems = []
-    for label, owner in (("project", project), ("user", None)):
-        installed = read_receipt(owner).hosts.get(host.name)
-        scope = scope_of(owner, bool(installed and installed.allow_bisect))
-        again = f"culprit-mcp install {host.name}{'' if owner else ' --user'}{' --allow-bisect' * scope.allow_bisect}"
-        try:
-            is_present, stale = _compare_wiring(host, scope)
-            if not (installed or is_present):
-                continue
-            health.wired.append(label)
-            problems += [f"{path} is not as this installation needs it. Run `{again}`." for path in stale]
-            trust = host.trust(Path(project.root), scope)
-        except UserError as error:
-            if installed:
-                health.wired = health.wired or [label]
-                problems.append(str(error))
-            continue
-        # Events prove trust that a flag gave, such as pi's --approve.
-        is_heard = (health.last_event or 0) > (installed.time if installed else 0) and not trust.switched_off
-        health.trusted = True if is_heard else trust.granted
-        if health.trusted is False:
-            problems.append(f"It is not trusted or not enabled. {trust.remedy}")
+def _examine_host(project: Project, health: HostHealth) -> list[str]:
+    """Fill in `health`, and return the host's problems in the project's settings and in the user's."""
+    problems = _examine_scope(project, health, for_user=False) + _examine_scope(project, health, for_user=True)
     return list(dict.fromkeys(problems))
 
 
+def _examine_scope(project: Project, health: HostHealth, *, for_user: bool) -> list[str]:
+    host = HOSTS[health.host]
+    label = "user" if for_user else "project"
+    owner = None if for_user else project
+    installed = read_receipt(owner).hosts.get(health.host)
+    scope = scope_of(owner, allow_bisect=installed is not None and installed.allow_bisect)
+    problems = []
+    try:
+        is_present, stale = _compare_wiring(host, scope)
+        if not installed and not is_present:
+            return []
+        health.wired.append(label)
+        for path in stale:
+            problems.append(
+                f"{path} is not as this installation needs it. Run `{_install_command(health.host, scope)}`."
+            )
+        trust = host.trust(Path(project.root), scope)
+    except UserError as error:  # A settings file cannot be read.
+        if installed:
+            if not health.wired:
+                health.wired.append(label)
+            problems.append(str(error))
+        return problems
+    # Events prove trust that a flag gave, such as pi's --approve.
+    if _was_heard_since(installed, health) and not trust.switched_off:
+        health.trusted = True
+    else:
+        health.trusted = trust.granted
+    if health.trusted is False:
+        problems.append(f"It is not trusted or not enabled. {trust.remedy}")
+    return problems
+
+
+def _was_heard_since(installed: Installed | None, health: HostHealth) -> bool:
+    if health.last_event is None:
+        return False
+    return installed is None or health.last_event > installed.time
+
+
+def _install_command(name: str, scope: Scope) -> str:
+    command = f"culprit-mcp install {name}"
+    if not scope.root:
+        command += " --user"
+    if scope.allow_bisect:
+        command += " --allow-bisect"
+    return command
+
+
 def _compare_wiring(host: Host, scope: Scope) -> tuple[bool, list[Path]]:
-    """Whether the file that holds the hooks, which comes first, has any of ours; and the files that fall short."""
-    present, stale = [], []
-    for path, needs in host.wiring(scope).items():
-        if isinstance(needs, str):
-            present.append(is_our_file(path))
-            is_users_own = path.exists() and not present[-1] and len(present) > 1
-            is_current = is_users_own or (present[-1] and path.read_bytes() == needs.encode())
-        else:
+    """Whether any hook of ours is there, and the files that are not as `install` would leave them."""
+    wiring = host.wiring(scope)
+    hooks_path, *_ = wiring
+    is_present = False
+    stale = []
+    for path, needs in wiring.items():
+        if isinstance(needs, list):
             file = SettingsFile(path)
-            present.append(file.mentions_us())
-            is_current = all(file.holds(entry) for entry in needs if host.is_essential(entry))
+            has_ours = file.mentions_us()
+            is_current = all(file.holds(setting) for setting in needs if host.is_essential(setting))
+        elif is_our_file(path):
+            has_ours = True
+            is_current = path.read_bytes() == needs.encode()
+        else:
+            has_ours = False
+            is_current = path.exists() and path != hooks_path  # The user may have a /bisect of their own.
+        if path == hooks_path:
+            is_present = has_ours
         if not is_current:
             stale.append(path)
-    return present[0], stale
+    return is_present, stale
 
 
 def _examine_hook() -> list[str]:

@@ -1,22 +1,27 @@
-"""Brings a scope's files in line with the hosts that should be wired there. All is worked out before any is written."""
+"""Brings the hosts' files in line with what should be wired. Every change is worked out before any is written.
+
+Throughout, `project` is None for the user's own settings, which hold for all of their projects.
+"""
 
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from culprit_mcp.hosts.agents import HOSTS
 from culprit_mcp.hosts.receipt import Installed, Receipt, base_folder, read_receipt, receipt_path
-from culprit_mcp.hosts.settings_file import Record, SettingsFile
-from culprit_mcp.hosts.wiring import SIGNATURE, Entry, Scope, Wiring
+from culprit_mcp.hosts.settings_file import SettingsFile, SettingsUndo
+from culprit_mcp.hosts.wiring import SIGNATURE, Scope, Setting, Wiring
 from shadow.errors import UserError
 from shadow.project import Project
 
 
-class Change(NamedTuple):
+class WiringChange(NamedTuple):
+    """What `install` or `uninstall` does to one file."""
+
     path: Path
     action: Literal["create", "update", "delete", "keep"]  # "keep": the user has a file of their own by that name.
     content: bytes = b""
@@ -30,21 +35,24 @@ def is_our_file(path: Path) -> bool:
     return path.is_file() and SIGNATURE.encode() in path.read_bytes()
 
 
-def install(project: Project | None, names: Collection[str], *, allow_bisect: bool, dry_run: bool) -> list[Change]:
+def install(
+    project: Project | None, names: Collection[str], *, allow_bisect: bool, dry_run: bool
+) -> list[WiringChange]:
     receipt = read_receipt(project)
     for name in names:
         since = receipt.hosts[name].time if name in receipt.hosts else time.time()
         receipt.hosts[name] = Installed(allow_bisect=allow_bisect, time=since)
     changes = _plan(project, receipt, names)
+    changed_paths = {change.path for change in changes if change.action != "keep"}
     for name in names:
-        if _wiring(project, receipt, [name]).keys() & {change.path for change in changes if change.action != "keep"}:
+        if not changed_paths.isdisjoint(_wiring(project, receipt, [name])):
             receipt.hosts[name].time = time.time()
     if not dry_run:
         _apply(project, receipt, changes)
     return changes
 
 
-def uninstall(project: Project | None, names: Collection[str], *, dry_run: bool) -> list[Change]:
+def uninstall(project: Project | None, names: Collection[str], *, dry_run: bool) -> list[WiringChange]:
     receipt = read_receipt(project)
     receipt.hosts = {name: installed for name, installed in receipt.hosts.items() if name not in names}
     changes = _plan(project, receipt, names)
@@ -53,81 +61,109 @@ def uninstall(project: Project | None, names: Collection[str], *, dry_run: bool)
     return changes
 
 
-def _wiring(project: Project | None, receipt: Receipt, names: Iterable[str]) -> Wiring:
-    """By real path, since hosts share files, by design or through the user's links."""
+def _wiring(project: Project | None, receipt: Receipt, names: Collection[str]) -> Wiring:
+    """What those hosts need together. It goes by real path, since hosts share files, by design or through links."""
     merged: Wiring = {}
-    for name in (name for name in HOSTS if name in names):
+    for name in HOSTS:  # Where two hosts want the same setting, the earlier in the registry has its way.
+        if name not in names:
+            continue
         allow_bisect = name in receipt.hosts and receipt.hosts[name].allow_bisect
         for link, needs in HOSTS[name].wiring(scope_of(project, allow_bisect)).items():
             path = Path(os.path.realpath(link))
             earlier = merged.setdefault(path, needs)
             if isinstance(earlier, list) and isinstance(needs, list):
-                taken = {(entry.keys, entry.name) for entry in earlier}
-                earlier += [entry for entry in needs if (entry.keys, entry.name) not in taken]
+                taken = {(setting.keys, setting.name) for setting in earlier}
+                earlier += [setting for setting in needs if (setting.keys, setting.name) not in taken]
     return merged
 
 
-def _plan(project: Project | None, receipt: Receipt, names: Collection[str]) -> list[Change]:
+def _plan(project: Project | None, receipt: Receipt, names: Collection[str]) -> list[WiringChange]:
+    """The changes to the files of the hosts in `names`, so that those hold what the receipt's hosts need."""
     wanted = _wiring(project, receipt, receipt.hosts)
     changes = []
-    for path, kind in _wiring(project, receipt, names).items():
+    for path, content in _wiring(project, receipt, names).items():
         needs = wanted.get(path)
-        if isinstance(kind, str):
-            changes += _plan_own_file(path, needs if isinstance(needs, str) else None)
+        if isinstance(content, str):
+            change = _plan_own_file(path, needs if isinstance(needs, str) else None)
         else:
             key = os.path.relpath(path, base_folder(project))
-            changes += _plan_settings(path, needs if isinstance(needs, list) else [], receipt.files, key)
+            change = _plan_settings(path, needs if isinstance(needs, list) else [], receipt.files, key)
+        if change:
+            changes.append(change)
     return changes
 
 
-def _plan_own_file(path: Path, text: str | None) -> list[Change]:
+def _plan_own_file(path: Path, text: str | None) -> WiringChange | None:
+    """For a file that is wholly ours. `text` is None when no host needs it."""
+    if text is None:
+        return WiringChange(path, "delete") if is_our_file(path) else None
     if not path.exists():
-        return [Change(path, "create", text.encode())] if text else []
+        return WiringChange(path, "create", text.encode())
     if not is_our_file(path):
-        return [Change(path, "keep")] if text else []
-    if not text:
-        return [Change(path, "delete")]
-    return [] if path.read_bytes() == text.encode() else [Change(path, "update", text.encode())]
+        return WiringChange(path, "keep")
+    if path.read_bytes() != text.encode():
+        return WiringChange(path, "update", text.encode())
+    return None
 
 
-def _plan_settings(path: Path, entries: list[Entry], records: dict[str, Record], key: str) -> list[Change]:
-    record = records.pop(key, None)
-    if not entries and not (path.is_file() and (record or b"culprit-mcp" in path.read_bytes())):
-        return []
+def _plan_settings(
+    path: Path, settings: list[Setting], undos: dict[str, SettingsUndo], key: str
+) -> WiringChange | None:
+    """For a file of the user's that should hold these settings of ours and no others. `undos[key]` is kept in step."""
+    undo = undos.pop(key, None)
+    if not settings and not _may_hold_ours(path, undo):
+        return None
     file = SettingsFile(path)
     before = file.content()
-    if entries:
-        records[key] = file.wire(entries, record)
-    elif record or file.mentions_us():
-        file.unwire(record := record or Record())
-        if record.created and not file.text:
-            return [Change(path, "delete")]
-    return [] if file.content() == before else [Change(path, "update" if file.exists else "create", file.content())]
+    if settings:
+        undos[key] = file.wire(settings, undo)
+    elif undo or file.mentions_us():
+        undo = undo or SettingsUndo()
+        file.unwire(undo)
+        if undo.created and not file.text:
+            return WiringChange(path, "delete")
+    if file.content() == before:
+        return None
+    return WiringChange(path, "update" if file.exists else "create", file.content())
 
 
-def _apply(project: Project | None, receipt: Receipt, changes: list[Change]) -> None:
-    base, kept_at = base_folder(project), receipt_path(project)
-    writes = [change for change in changes if change.action in ("create", "update")]
-    for change in writes:
-        nearest = next(path for path in (change.path, *change.path.parents) if path.exists())
-        if not os.access(nearest, os.W_OK) or (nearest != change.path and not nearest.is_dir()):
-            raise UserError(f"{change.path} cannot be written, so nothing was changed; check {nearest} and try again.")
-    paths = [change.path for change in writes] + ([kept_at] if receipt.hosts and not project else [])
-    missing = {os.path.relpath(folder, base) for path in paths for folder in path.parents if not folder.exists()}
-    receipt.folders = sorted({*receipt.folders, *missing})
-    if receipt.hosts:  # The way back is saved first.
-        kept_at.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write(kept_at, receipt.model_dump_json(indent=2).encode(), 0o600)
+def _may_hold_ours(path: Path, undo: SettingsUndo | None) -> bool:
+    """Told without parsing, so that a broken file that we never touched does not stop an uninstall."""
+    return path.is_file() and (undo is not None or b"culprit-mcp" in path.read_bytes())
+
+
+def _apply(project: Project | None, receipt: Receipt, changes: list[WiringChange]) -> None:
+    base = base_folder(project)
+    receipt_file = receipt_path(project)
+    to_write = [change.path for change in changes if change.action in ("create", "update")]
+    for path in to_write:
+        _require_writable(path)
+    if receipt.hosts and not project:  # A project's receipt is in the store, whose folder stays.
+        to_write.append(receipt_file)
+    new_folders = {os.path.relpath(folder, base) for path in to_write for folder in path.parents if not folder.exists()}
+    receipt.folders = sorted({*receipt.folders, *new_folders})
+    if receipt.hosts:  # It is saved first, so that an install that is interrupted can be taken back.
+        receipt_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write(receipt_file, receipt.model_dump_json(indent=2).encode(), 0o600)
+    mode = 0o666 if project else 0o600  # A host may later put keys in the user's own settings.
     for change in changes:
         if change.action == "delete":
             change.path.unlink()
         elif change.action != "keep":
-            _write(change.path, change.content, 0o666 if project else 0o600)  # Hosts later keep keys in a user's.
+            _write(change.path, change.content, mode)
     if not receipt.hosts:
-        kept_at.unlink(missing_ok=True)
+        receipt_file.unlink(missing_ok=True)
     for folder in reversed(receipt.folders):
         with suppress(OSError):  # It still holds something.
             (base / folder).rmdir()
+
+
+def _require_writable(path: Path) -> None:
+    nearest = path
+    while not nearest.exists():
+        nearest = nearest.parent
+    if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        raise UserError(f"{path} cannot be written, so nothing was changed; check {nearest} and try again.")
 
 
 def _write(path: Path, content: bytes, mode_if_new: int) -> None:

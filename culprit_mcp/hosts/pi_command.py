@@ -19,12 +19,20 @@ def arguments(typed: str) -> list[str]:
     typed = typed.strip()
     if re.match(r"gc(?:\s+--|$)", typed):
         return [*shlex.split(typed), "--json"]
-    words = shlex.split(typed) if typed.startswith(('"', "'", "--")) else []
-    is_split = words and any(word.startswith("--") for word in [*words, "--"][:2])
-    if typed and not is_split:
-        end = option.start() if (option := _OPTION.search(typed)) else len(typed)
-        words = [typed[:end].strip(), *shlex.split(typed[end:])]
-    return ["bisect", *words, "--json", "--progress", "json"]
+    return ["bisect", *_command_and_options(typed), "--json", "--progress", "json"]
+
+
+def _command_and_options(typed: str) -> list[str]:
+    if not typed:
+        return []
+    if typed.startswith(('"', "'", "--")):
+        words = shlex.split(typed)
+        # In `"./my tests" -v`, the quotes are part of the command.
+        if len(words) == 1 or words[0].startswith("--") or words[1].startswith("--"):
+            return words
+    option = _OPTION.search(typed)
+    end = option.start() if option else len(typed)
+    return [typed[:end].strip(), *shlex.split(typed[end:])]
 
 
 def main() -> None:

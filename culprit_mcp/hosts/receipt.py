@@ -5,20 +5,22 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from culprit_mcp.hosts.settings_file import Record
+from culprit_mcp.hosts.settings_file import SettingsUndo
 from shadow.project import Project, user_receipt
 
 
 class Installed(BaseModel):
+    """How one host was installed."""
+
     allow_bisect: bool
-    time: float
+    time: float  # When its files last changed. Only events after that show that the present hooks are trusted.
 
 
 class Receipt(BaseModel):
-    """Paths are relative to the project or the home folder, so that either can be moved."""
+    """What was installed. Paths are relative to the project or the home folder, so that either can be moved."""
 
     hosts: dict[str, Installed] = {}
-    files: dict[str, Record] = {}
+    files: dict[str, SettingsUndo] = {}
     folders: list[str] = []  # Those that we created.
 
 

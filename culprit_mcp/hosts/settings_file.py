@@ -1,4 +1,4 @@
-"""Puts our entries into a file that belongs to the user, and takes them out again."""
+"""Puts our settings into a file that belongs to the user, and takes them out again."""
 
 import codecs
 import hashlib
@@ -10,25 +10,28 @@ from typing import Any
 from pydantic import BaseModel
 
 from culprit_mcp.hosts.documents import jsonc, toml
-from culprit_mcp.hosts.wiring import HOOK_PROGRAM, PROGRAM, SERVER, Entry
+from culprit_mcp.hosts.wiring import HOOK_PROGRAM, PROGRAM, SERVER, Setting
 from shadow.errors import UserError
 
 Keys = tuple[str | int, ...]
 _SERVER_TABLES = ("mcpServers", "mcp_servers")
+_REASONS: dict[type, str] = {UnicodeDecodeError: "it is not UTF-8", AttributeError: "it is not an object"}
 
 
-class Record(BaseModel):
-    """What one file was like before we changed it."""
+class SettingsUndo(BaseModel):
+    """How to take our settings out of one file, and leave it as it was."""
 
-    created: bool = True
-    added: list[Entry] = []
+    created: bool = True  # The file is deleted if nothing else is left in it.
+    added: list[Setting] = []
     containers: list[tuple[str, ...]] = []  # The tables and lists that we found there and added to.
-    # Kept only when taking our entries out does not restore the layout, since settings can hold secrets.
+    # Kept only when taking our settings out does not restore the layout, since settings can hold secrets.
     original: str | None = None
     digest: str | None = None  # Of the text as we left it.
 
 
 class SettingsFile:
+    """A host's JSON or TOML settings. Changes are made to `text`, and the caller writes `content()`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._format = toml if path.suffix == ".toml" else jsonc
@@ -36,77 +39,95 @@ class SettingsFile:
         try:
             content = path.read_bytes() if self.exists else b""
             self.text = content.decode("utf-8-sig")
-            self._format.loads(self.text).keys()
+            self._format.loads(self.text).keys()  # Only an object has keys.
         except (OSError, ValueError, AttributeError, RecursionError) as error:
-            why = {UnicodeDecodeError: "it is not UTF-8", AttributeError: "it is not an object"}.get(type(error), error)
+            why = _REASONS.get(type(error), error)
             raise UserError(f"{path} cannot be read ({why}), so it was left alone; correct it and try again.") from None
         self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-        self._newline = "\r\n" if 0 < self.text.count("\r\n") == self.text.count("\n") else "\n"
+        only_has_crlf = 0 < self.text.count("\r\n") == self.text.count("\n")
+        self._newline = "\r\n" if only_has_crlf else "\n"
         self.text = self.text.replace(self._newline, "\n")
 
     def content(self) -> bytes:
         return self.text.replace("\n", self._newline).encode(self._encoding)
 
     def get(self, *keys: str | int) -> Any:
+        """The value at `keys`, or None."""
         value = self._format.loads(self.text)
         for key in keys:
-            is_there = key in value if isinstance(value, dict) else isinstance(value, list) and isinstance(key, int)
-            value = value[key] if is_there else None
+            if isinstance(value, dict):
+                value = value.get(key)
+            elif isinstance(value, list) and isinstance(key, int):
+                value = value[key]
+            else:
+                return None
         return value
 
-    def holds(self, entry: Entry) -> bool:
-        found = self.get(*entry.keys)
-        if entry.name is None:
-            return isinstance(found, list) and any(_includes(item, entry.value) for item in found)
-        return isinstance(found, dict) and _includes(found.get(entry.name), entry.value)
+    def holds(self, setting: Setting) -> bool:
+        found = self.get(*setting.keys)
+        if setting.name is None:
+            return isinstance(found, list) and any(_includes(item, setting.value) for item in found)
+        return isinstance(found, dict) and _includes(found.get(setting.name), setting.value)
 
     def mentions_us(self) -> bool:
-        return next(self._ours([]), None) is not None
+        return self._first_of_ours([]) is not None
 
-    def wire(self, entries: list[Entry], record: Record | None) -> Record:
-        """Make `entries` the only ones of ours, and return how to undo that."""
-        if record and all(map(self.holds, entries)) and all(entry in entries for entry in record.added):
-            return record
-        customised = [self._with_users_options(entry, record) for entry in entries]
-        record = record or Record(created=not self.exists or self.mentions_us())
-        self.unwire(record)
+    def wire(self, settings: list[Setting], undo: SettingsUndo | None) -> SettingsUndo:
+        """Make `settings` the only ones of ours, and return how to undo that."""
+        if undo and all(map(self.holds, settings)) and all(setting in settings for setting in undo.added):
+            return undo
+        customised = [self._with_users_options(setting, undo) for setting in settings]
+        if undo is None:
+            undo = SettingsUndo(created=not self.exists or self.mentions_us())
+        self.unwire(undo)
         original = self.text
-        new = Record(created=record.created and not original, containers=self._containers(entries))
-        for entry, written in zip(entries, customised, strict=True):
-            if not self.holds(entry):
+        new_undo = SettingsUndo(created=undo.created and not original, containers=self._containers(settings))
+        for setting, written in zip(settings, customised, strict=True):
+            if not self.holds(setting):
                 self._add(written)
-                new.added.append(entry)
+                new_undo.added.append(setting)
+        # Try the way back. If it does not give the same text, that text must be kept.
         wired = self.text
-        self.unwire(new)
+        self.unwire(new_undo)
         if self.text != original:
-            new.original, new.digest = original, _digest(wired)
+            new_undo.original = original
+            new_undo.digest = _digest(wired)
         self.text = wired
-        return new
+        return new_undo
 
-    def unwire(self, record: Record) -> None:
-        if record.original is not None and record.digest == _digest(self.text):
-            self.text = record.original
+    def unwire(self, undo: SettingsUndo) -> None:
+        """Take out everything of ours."""
+        if undo.original is not None and undo.digest == _digest(self.text):
+            self.text = undo.original
             return
-        self._remove_ours(record)
-        if record.created and self.text.strip() == "{}":
+        self._remove_ours(undo)
+        if undo.created and self.text.strip() == "{}":
             self.text = ""
 
-    def _containers(self, entries: list[Entry]) -> list[tuple[str, ...]]:
-        prefixes = {entry.keys[:depth] for entry in entries for depth in range(1, len(entry.keys) + 1)}
+    def _containers(self, settings: list[Setting]) -> list[tuple[str, ...]]:
+        prefixes = {setting.keys[:depth] for setting in settings for depth in range(1, len(setting.keys) + 1)}
         return sorted(keys for keys in prefixes if self.get(*keys) is not None)
 
-    def _with_users_options(self, entry: Entry, record: Record | None) -> Entry:
+    def _with_users_options(self, setting: Setting, undo: SettingsUndo | None) -> Setting:
         """Options that the user gave our server, such as `env`, outlive a second install."""
-        if entry.name != SERVER or not _is_our_server(found := self.get(*entry.keys, SERVER)):
-            return entry
-        ours = {name for old in (record.added if record else []) if old.name == SERVER for name in old.value}
-        theirs = {name: value for name, value in found.items() if name not in ours and name not in entry.value}
-        return entry._replace(value=entry.value | theirs) if theirs else entry
+        if setting.name != SERVER:
+            return setting
+        found = self.get(*setting.keys, SERVER)
+        if not _is_our_server(found):
+            return setting
+        ours = set(setting.value)
+        if undo:
+            ours |= {name for earlier in undo.added if earlier.name == SERVER for name in earlier.value}
+        theirs = {name: value for name, value in found.items() if name not in ours}
+        return setting._replace(value=setting.value | theirs)
 
-    def _add(self, entry: Entry) -> None:
-        keys, name, value = entry
+    def _add(self, setting: Setting) -> None:
+        keys, name, value = setting
+        # In JSON, each table or list that is missing is added with the value inside. TOML's headers need no parents.
         while keys and self._format is jsonc and keys[-1] not in self._table(keys[:-1]):
-            keys, name, value = keys[:-1], keys[-1], [value] if name is None else {name: value}
+            value = [value] if name is None else {name: value}
+            name = keys[-1]
+            keys = keys[:-1]
         if name is None and not isinstance(self.get(*keys), list):
             raise self._in_the_way(keys, "is not a list")
         if name and name in self._table(keys):
@@ -114,45 +135,54 @@ class SettingsFile:
         self.text = self._format.add(self.text, keys, name, value)
 
     def _table(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        """The table at `keys`, which is empty if there is none. Anything else in its place is an error."""
         if keys and keys[-1] not in self._table(keys[:-1]):
             return {}
-        if not isinstance(found := self.get(*keys), dict):
+        found = self.get(*keys)
+        if not isinstance(found, dict):
             raise self._in_the_way(keys, "is not a table")
         return found
 
     def _in_the_way(self, keys: Sequence[str], why: str) -> UserError:
         return UserError(f"In {self.path}, {'.'.join(keys)} {why}; rename or remove it and try again.")
 
-    def _remove_ours(self, record: Record) -> None:
-        while keys := next(self._ours(record.added), None):
+    def _remove_ours(self, undo: SettingsUndo) -> None:
+        # Each removal moves the items after it, so the search begins again.
+        while keys := self._first_of_ours(undo.added):
             self.text = self._format.remove(self.text, keys)
-            keys = keys[:-1]
-            while keys and keys not in record.containers and self._is_vacant(keys):
-                self.text = self._format.remove(self.text, keys)
-                keys = keys[:-1]
+            parent = keys[:-1]
+            while parent and parent not in undo.containers and self._is_vacant(parent):
+                self.text = self._format.remove(self.text, parent)
+                parent = parent[:-1]
 
     def _is_vacant(self, keys: Keys) -> bool:
         found = self.get(*keys)
-        is_hook_group = isinstance(keys[-1], int) and "hooks" not in found
-        return found in ([], {}) or is_hook_group
+        is_group_without_hooks = isinstance(keys[-1], int) and "hooks" not in found
+        return found in ([], {}) or is_group_without_hooks
 
-    def _ours(self, added: list[Entry]) -> Iterator[Keys]:
-        """Hooks and the server are known by their command, so they are found even when edited or unrecorded."""
+    def _first_of_ours(self, added: list[Setting]) -> Keys | None:
+        """Where something of ours is. Hooks and the server are known by their command, even without `added`."""
         data = self.get()
-        yield from _our_hooks(data.get("hooks"), ("hooks",))
-        yield from ((table, SERVER) for table in _SERVER_TABLES if _is_our_server(self.get(table, SERVER)))
-        for entry in filter(self.holds, added):
-            if entry.name is None and entry.value in self.get(*entry.keys):
-                yield (*entry.keys, self.get(*entry.keys).index(entry.value))
-            elif entry.name and data.keys() == {entry.name}:  # A format's version must stay while others' hooks do.
-                yield (entry.name,)
+        for keys in _our_hooks(data.get("hooks"), ("hooks",)):
+            return keys
+        for table in _SERVER_TABLES:
+            if _is_our_server(self.get(table, SERVER)):
+                return (table, SERVER)
+        for setting in filter(self.holds, added):
+            if setting.name is None and setting.value in self.get(*setting.keys):
+                return (*setting.keys, self.get(*setting.keys).index(setting.value))
+            # A member such as "version" goes only when it is the last, since the user's own hooks need it too.
+            if setting.name and data.keys() == {setting.name}:
+                return (setting.name,)
+        return None
 
 
 def _our_hooks(value: object, keys: Keys) -> Iterator[Keys]:
     if isinstance(value, dict) and isinstance(keys[-1], int) and _runs_only_our_hook(value.get("command")):
         yield keys
     elif isinstance(value, dict | list):
-        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, child in children:
             yield from _our_hooks(child, (*keys, key))
 
 
@@ -165,7 +195,7 @@ def _is_our_server(value: object) -> bool:
 
 
 def _includes(found: object, wanted: object) -> bool:
-    """Equal, but for what the user has added."""
+    """Whether `found` is `wanted`, apart from what the user has added to it."""
     if isinstance(found, dict) and isinstance(wanted, dict):
         return all(_includes(found.get(name), value) for name, value in wanted.items())
     if isinstance(found, list) and isinstance(wanted, list):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from culprit_mcp.hosts.changes import Changes
+from culprit_mcp.hosts.monitor import FileMonitor
 from shadow import calls, upkeep
 from shadow.errors import GitError, UserError
 from shadow.event import Event
@@ -22,15 +22,17 @@ from shadow.trouble import limit_reached
 WATCH_HOST = "watch"
 _NEW_SESSION_AFTER = 4 * 3600  # Seconds without activity. Only whole sessions can be dropped by gc.
 _LONGEST_WAIT = 10  # In debounce periods, for files that never come to rest.
-_POLL_SECONDS = 3
+_POLL_SECONDS = 3  # When files cannot be watched. Each look scans the work tree, so a shorter time costs CPU.
 
 
 def is_watched(project: Project) -> bool:
     try:
         with open(f"{project.state_dir}/watch.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except (BlockingIOError, FileNotFoundError) as error:
-        return isinstance(error, BlockingIOError)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        return False
     return False
 
 
@@ -43,45 +45,68 @@ def record_changes(project: Project) -> list[Snapshot] | None:
         def write() -> list[Snapshot] | None:
             if calls.open_calls(store.timeline):
                 return None
-            recent = (s.id for s in store.timeline.sessions() if time.time() - s.seen < _NEW_SESSION_AFTER)
-            session = next(recent, time.strftime("watch-%Y%m%d-%H%M%S"))
-            return recorder.handle(Event("change", session, project.root, WATCH_HOST))
+            return recorder.handle(Event("change", _current_session(store), project.root, WATCH_HOST))
 
-        if added := with_recovery(store, write):
+        added = with_recovery(store, write)
+        if added:
             upkeep.tend(store, recorder.settings)
         return added
 
 
+def _current_session(store: Store) -> str:
+    sessions = store.timeline.sessions()
+    if sessions and time.time() - sessions[0].seen < _NEW_SESSION_AFTER:
+        return sessions[0].id
+    return time.strftime("watch-%Y%m%d-%H%M%S")
+
+
 def watch(project: Project, debounce: float, rescan: float, say: Callable[[str], None]) -> Iterator[Snapshot]:
     """Yield each edit as it is recorded, for ever. Every `rescan` seconds it looks anyway, since events get lost."""
-    with _sole_watcher(project), closing(Changes(project.root)) as changes:
-        announced = polling = False
+    with _sole_watcher(project), closing(FileMonitor(project.root)) as monitor:
+        is_first = True
+        is_polling = False
         while True:
-            changes.seen.clear()
-            added = _record_or_log(project, say) if announced else record_changes(project)
-            yield from (snapshot for snapshot in added or [] if snapshot.before)
-            try:
-                if not polling and changes.follow(_unrecorded_paths(project)):
-                    changes.seen.set()  # A new folder may have changed before its watch began.
-            except sqlite3.Error:  # The snapshot has reported it, and the present watches will do.
-                pass
-            except (OSError, RecursionError) as error:
-                why = (error.strerror or error) if isinstance(error, OSError) else "a folder is too deep"
-                say(f"The files cannot all be watched ({why}), so they are compared every {_POLL_SECONDS} s.")
-                changes.close()  # The user's editor draws on the same limit.
-                polling = True
-            if not announced:
+            monitor.seen.clear()
+            # If the first snapshot fails, there is no point in going on.
+            added = record_changes(project) if is_first else _record_or_log(project, say)
+            if added:
+                yield from (snapshot for snapshot in added if snapshot.before)
+            if not is_polling:
+                is_polling = not _update_watches(monitor, project, say)
+            if is_first:
                 say(f"Watching {project.root}. Ctrl-C stops.")
-                announced = True
-            changes.seen.wait(debounce if added is None else min(rescan, _POLL_SECONDS) if polling else rescan)
-            _wait_for_rest(changes, debounce)
+                is_first = False
+            if added is None:  # A hooked tool call is running, so look again soon.
+                monitor.seen.wait(debounce)
+            elif is_polling:
+                monitor.seen.wait(min(rescan, _POLL_SECONDS))
+            else:
+                monitor.seen.wait(rescan)
+            _wait_for_rest(monitor, debounce)
 
 
-def _wait_for_rest(changes: Changes, debounce: float) -> None:
+def _update_watches(monitor: FileMonitor, project: Project, say: Callable[[str], None]) -> bool:
+    """Returns False, and closes the monitor, if the system cannot watch that much."""
+    try:
+        if monitor.follow(_unrecorded_paths(project)):
+            monitor.seen.set()  # A new folder may have changed before its watch began.
+        return True
+    except sqlite3.Error:  # The snapshot has reported it, and the present watches will do.
+        return True
+    except OSError as error:
+        why = error.strerror or str(error)
+    except RecursionError:
+        why = "a folder is too deep"
+    say(f"The files cannot all be watched ({why}), so they are compared every {_POLL_SECONDS} s.")
+    monitor.close()  # The user's editor draws on the same limit.
+    return False
+
+
+def _wait_for_rest(monitor: FileMonitor, debounce: float) -> None:
     for _ in range(_LONGEST_WAIT):
-        if not changes.seen.is_set():
+        if not monitor.seen.is_set():
             return
-        changes.seen.clear()
+        monitor.seen.clear()
         time.sleep(debounce)
 
 

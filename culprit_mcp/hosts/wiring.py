@@ -1,4 +1,4 @@
-"""The terms in which each host says what it needs."""
+"""What a host's module provides for `install` and `doctor`, and the parts that those modules share."""
 
 import json
 import os
@@ -16,7 +16,8 @@ from typing import Any, ClassVar, NamedTuple
 from shadow.errors import UserError
 
 SERVER = "culprit"
-PROGRAM, HOOK_PROGRAM = "culprit-mcp", "culprit-mcp-hook"
+PROGRAM = "culprit-mcp"
+HOOK_PROGRAM = "culprit-mcp-hook"
 READ_ONLY_TOOLS = ("list_edits", "show_edit", "fix_it", "bisect_status")
 SUMMARY = "Find which recorded edit broke a command that used to pass"
 # Every file that is wholly ours holds this line, and no other is replaced or deleted.
@@ -24,7 +25,7 @@ SIGNATURE = "Written by `culprit-mcp install`, and removed by `culprit-mcp unins
 HOOK_TIMEOUT = 30  # Seconds; the hook itself gives up waiting sooner.
 
 
-class Entry(NamedTuple):
+class Setting(NamedTuple):
     """A member of the table at `keys` in a settings file or, with no name, an item of the list there."""
 
     keys: tuple[str, ...]
@@ -32,32 +33,40 @@ class Entry(NamedTuple):
     value: Any
 
 
-# For each path, the entries that it must hold, or the whole text of a file of our own.
-Wiring = dict[Path, list[Entry] | str]
+# For each path, the settings that it must hold, or the whole text of a file of our own.
+Wiring = dict[Path, list[Setting] | str]
 
 
 @dataclass(frozen=True)
 class Scope:
+    """Where a host is wired, and whether the agent may call `bisect` without asking."""
+
     root: Path | None  # The project, or None for all of the user's projects.
     allow_bisect: bool = False
 
 
 class Trust(NamedTuple):
+    """Whether the user lets a host run our hooks and our server."""
+
     granted: bool | None  # None when the host keeps the answer to itself.
     remedy: str = ""
-    switched_off: bool = False  # By a setting. Missing trust, in contrast, can be given by a flag that we cannot see.
+    switched_off: bool = False  # A setting forbids it. Otherwise a flag that we cannot see may still give the trust.
 
 
 class Host(ABC):
-    name: ClassVar[str]
-    programs: ClassVar[tuple[str, ...]]
-    project_folder: ClassVar[str]
+    """How one coding agent is wired."""
+
+    aliases: ClassVar[tuple[str, ...]] = ()  # Other names that a user may type for it.
+    programs: ClassVar[tuple[str, ...]]  # Its commands. One on PATH shows that it is in use.
+    project_folder: ClassVar[str]  # Where it keeps a project's settings, from the project's root.
 
     @abstractmethod
-    def user_folder(self) -> Path: ...
+    def user_folder(self) -> Path:
+        """Where it keeps the settings for all of the user's projects."""
 
     @abstractmethod
-    def wiring(self, scope: Scope) -> Wiring: ...
+    def wiring(self, scope: Scope) -> Wiring:
+        """The files that it needs. The one with the hooks comes first."""
 
     @abstractmethod
     def next_steps(self, scope: Scope) -> list[str]:
@@ -68,18 +77,21 @@ class Host(ABC):
         return Trust(None)
 
     def folder(self, scope: Scope) -> Path:
-        return scope.root / self.project_folder if scope.root else self.user_folder()
+        if scope.root:
+            return scope.root / self.project_folder
+        return self.user_folder()
 
     def is_in_use(self, root: Path | None) -> bool:
         folders = {self.user_folder(), self.folder(Scope(root))}
         return any(map(shutil.which, self.programs)) or any(folder.is_dir() for folder in folders)
 
-    def is_essential(self, entry: Entry) -> bool:
-        """Whether `doctor` misses the entry. Approvals are the user's to withdraw."""
-        return entry.keys[:1] != ("permissions",)
+    def is_essential(self, setting: Setting) -> bool:
+        """Whether `doctor` complains when the setting is missing. The user is free to withdraw an approval."""
+        return setting.keys[:1] != ("permissions",)
 
 
 def configured_folder(variable: str, default: str) -> Path:
+    """The folder that the environment variable names, or else `default` in the home folder."""
     return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
 
 
@@ -87,7 +99,8 @@ def script(name: str) -> str:
     """The full path of one of our commands, since a host's PATH is often not the shell's."""
     user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     folders = (sysconfig.get_path("scripts"), os.path.dirname(os.path.abspath(sys.argv[0])), user_scripts)
-    if not (found := shutil.which(name, path=os.pathsep.join(folders))):
+    found = shutil.which(name, path=os.pathsep.join(folders))
+    if not found:
         raise UserError(f"{name} is not beside {sys.executable}; install culprit-mcp again with pip, pipx or uv.")
     return found
 
@@ -97,18 +110,20 @@ def hook_command() -> str:
     return f"{shlex.quote(script(HOOK_PROGRAM))} || true"
 
 
-def server_entry(table: str = "mcpServers", **options: object) -> Entry:
-    return Entry((table,), SERVER, {"command": script(PROGRAM), "args": ["serve"], **options})
+def server_setting(table: str = "mcpServers", **options: object) -> Setting:
+    """The setting that registers our MCP server."""
+    return Setting((table,), SERVER, {"command": script(PROGRAM), "args": ["serve"], **options})
 
 
-def grouped_hooks(events: Iterable[str], matcher: str | None = None, **options: object) -> list[Entry]:
+def grouped_hooks(events: Iterable[str], matcher: str | None = None, **options: object) -> list[Setting]:
     """Hooks in the shape that Claude Code, Codex and Gemini CLI share."""
     handler = {"type": "command", "command": hook_command(), "timeout": HOOK_TIMEOUT, **options}
     group = {"matcher": matcher, "hooks": [handler]} if matcher else {"hooks": [handler]}
-    return [Entry(("hooks", event), None, group) for event in events]
+    return [Setting(("hooks", event), None, group) for event in events]
 
 
 def shipped(name: str) -> str:
+    """The text of a file in `files/`."""
     return files("culprit_mcp.hosts").joinpath("files", name).read_text(encoding="utf-8")
 
 
@@ -119,10 +134,12 @@ def javascript(name: str, **facts: object) -> str:
 
 
 def instructions(request: str) -> str:
+    """What /bisect tells the agent. `request` is the host's placeholder for what the user typed after it."""
     return shipped("bisect.md").replace("{request}", request)
 
 
 def skill(folder: Path) -> Wiring:
+    """/bisect as a skill, for a host that has no custom commands."""
     description = f"{SUMMARY}. Use when a test, build or script passed earlier in the session and now fails."
     header = f"---\n# {SIGNATURE}\nname: bisect\ndescription: {description}\n---\n"
     return {folder / "skills/bisect/SKILL.md": header + instructions("what follows the skill's name in their message")}

@@ -5,44 +5,69 @@ from typing import NamedTuple
 
 from mcp.server.mcpserver import Context
 
+from shadow.adapters import HOSTS, adapter_of
 from shadow.adapters.fields import text
 from shadow.errors import UserError
 from shadow.project import find_project
 from shadow.whereabouts import Whereabouts, whereabouts
 
-_HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "copilot", "pi")
-
 
 class Caller(NamedTuple):
-    """What a request says of who sent it."""
+    """What an MCP request says of who sent it."""
 
-    call: str | None
+    call: str | None  # The id of the tool call.
     session: str | None
-    client: str
+    host: str | None
 
 
 def caller_of(context: Context) -> Caller:
     meta = dict(context.request_context.meta or {})
-    greeting = context.session.client_params
-    session = text(meta, "sessionId") or os.environ.get("CLAUDE_CODE_SESSION_ID")
-    return Caller(text(meta, "claudecode/toolUseId"), session, greeting.client_info.name.lower() if greeting else "")
+    call = None
+    session = text(meta, "sessionId")
+    for adapter in map(adapter_of, HOSTS):
+        if not call and adapter.call_id_field:
+            call = text(meta, adapter.call_id_field)
+        if not session and adapter.session_variable:
+            session = os.environ.get(adapter.session_variable)
+    return Caller(call, session, _host_of(context))
 
 
 def agents_folder(own_folder: str, caller: Caller) -> str:
+    """The root of the work tree that the caller has moved to, or else the server's own folder."""
     try:
         project = find_project(own_folder)
     except UserError:  # The operation will say so.
         return own_folder
     note = _note_of(caller, whereabouts(project), project.root)
-    has_moved = note and note.root != project.root and os.path.isdir(note.root)
-    return note.root if note and has_moved else own_folder
+    if note and note.root != project.root and os.path.isdir(note.root):
+        return note.root
+    return own_folder
+
+
+def _host_of(context: Context) -> str | None:
+    greeting = context.session.client_params
+    if not greeting:
+        return None
+    client = greeting.client_info.name.lower()
+    for host in HOSTS:
+        if client.startswith(adapter_of(host).mcp_client):
+            return host
+    return None
 
 
 def _note_of(caller: Caller, notes: list[Whereabouts], own_root: str) -> Whereabouts | None:
-    """By the call, or else the session. A caller that names neither is the latest of its host that began here."""
-    if announced := next((note for note in notes if caller.call and note.call == caller.call), None):
-        return announced
+    """The hook's note about the caller. `notes` are latest first."""
+    for note in notes:
+        if caller.call and note.call == caller.call:
+            return note
+    for note in notes:
+        if _may_be_about(note, caller, own_root):
+            return note
+    return None
+
+
+def _may_be_about(note: Whereabouts, caller: Caller, own_root: str) -> bool:
     if caller.session:
-        return next((note for note in notes if note.session == caller.session), None)
-    host = next((host for host in _HOSTS if caller.client.startswith(host)), "")
-    return next((note for note in notes if note.began_in == own_root and (note.host or "").startswith(host)), None)
+        return note.session == caller.session
+    # A caller that names no session may be any of its host's that began here.
+    return note.began_in == own_root and caller.host in (None, note.host)

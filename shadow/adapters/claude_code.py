@@ -3,25 +3,41 @@
 import os
 import re
 
-from shadow.adapters.fields import COMMON_KINDS, Payload, table, text, written_paths
+from shadow.adapters.fields import (
+    COMMON_KINDS,
+    Adapter,
+    Payload,
+    common_reply,
+    table,
+    text,
+    text_or_empty,
+    written_paths,
+)
 from shadow.event import MAX_COMMAND, Event
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
 
 def read(payload: Payload) -> Event | None:
-    if not (kind := COMMON_KINDS.get(text(payload, "hook_event_name"))):
+    kind = COMMON_KINDS.get(text(payload, "hook_event_name"))
+    if not kind:
         return None
-    tool, arguments, prompt = text(payload, "tool_name"), payload.get("tool_input"), text(payload, "prompt")
+    tool = text(payload, "tool_name")
+    arguments = payload.get("tool_input")
     command = text(arguments, "command") if tool == "Bash" else None
-    folder, passed = text(payload, "cwd") or "", _passed(payload)
+    passed = _passed(payload)
+    folder = text_or_empty(payload, "cwd")
+    if command and passed:
+        folder = _folder_before(folder, command)
+    prompt = text(payload, "prompt")
+    if prompt and prompt.startswith("<task-notification>"):  # No person typed it.
+        prompt = None
     return Event(
         kind,
-        text(payload, "session_id") or "",
-        _folder_before(folder, command) if command and passed else folder,
-        "claude-code",
+        session=text_or_empty(payload, "session_id"),
+        folder=folder,
         turn_id=text(payload, "prompt_id"),
-        prompt=None if prompt and prompt.startswith("<task-notification>") else prompt,
+        prompt=prompt,
         tool=tool,
         call_id=text(payload, "tool_use_id"),
         paths=written_paths(arguments) if tool in _EDITORS else (),
@@ -47,13 +63,25 @@ def _output(payload: Payload) -> str | None:
     if "stdout" in response:
         return "\n".join(filter(None, [text(response, "stdout"), text(response, "stderr")]))
     error = text(payload, "error")
-    return error and re.sub(r"\AExit code \d+\n?", "", error)
+    if error is None:
+        return None
+    return re.sub(r"\AExit code \d+\n?", "", error)
 
 
 def _folder_before(folder: str, command: str) -> str:
     """The shell keeps its folder, so once `cd web && npm test` has passed, the payload already names web."""
-    if moved := re.match(r"""cd +(["']?)([^/~$ ].*?)\1 *(?:&&|;)""", command[:MAX_COMMAND]):
-        start = folder.removesuffix("/" + os.path.normpath(moved[2]))
-        if not os.path.isdir(os.path.join(folder, moved[2])):
-            return start
-    return folder
+    move = re.match(r"""cd +(["']?)(?P<target>[^/~$ ].*?)\1 *(?:&&|;)""", command[:MAX_COMMAND])
+    if not move or os.path.isdir(os.path.join(folder, move["target"])):
+        return folder
+    return folder.removesuffix("/" + os.path.normpath(move["target"]))
+
+
+ADAPTER = Adapter(
+    read,
+    common_reply,
+    mcp_client="claude",
+    shell_keeps_its_folder=True,
+    start_folder_variable="CLAUDE_PROJECT_DIR",
+    session_variable="CLAUDE_CODE_SESSION_ID",
+    call_id_field="claudecode/toolUseId",
+)

@@ -4,21 +4,35 @@ import json
 import os
 from contextlib import suppress
 
-from shadow.adapters.fields import COMMON_KINDS, Payload, succeeded, table, text, working_folder, written_paths
+from shadow.adapters.fields import (
+    COMMON_KINDS,
+    Adapter,
+    Payload,
+    common_reply,
+    succeeded,
+    table,
+    text,
+    text_or_empty,
+    working_folder,
+    written_paths,
+)
 from shadow.event import Event
 
-_TAIL_BYTES = 2 << 20  # A command's record holds its output.
+_TAIL_BYTES = (
+    2 << 20
+)  # How much of the transcript's end is read. A command's record is long, since it holds the output.
 
 
 def read(payload: Payload) -> Event | None:
-    if not (kind := COMMON_KINDS.get(text(payload, "hook_event_name"))) or payload.get("tool_target_is_remote"):
+    kind = COMMON_KINDS.get(text(payload, "hook_event_name"))
+    if not kind or payload.get("tool_target_is_remote"):
         return None
-    tool, arguments = text(payload, "tool_name"), payload.get("tool_input")
+    tool = text(payload, "tool_name")
+    arguments = payload.get("tool_input")
     event = Event(
         kind,
-        text(payload, "session_id") or "",
-        text(payload, "cwd") or "",
-        "codex",
+        session=text_or_empty(payload, "session_id"),
+        folder=text_or_empty(payload, "cwd"),
         turn_id=text(payload, "turn_id"),
         prompt=None if payload.get("agent_id") else text(payload, "prompt"),  # A subagent's prompt is the model's.
         tool=tool,
@@ -30,17 +44,24 @@ def read(payload: Payload) -> Event | None:
         transcript=text(payload, "transcript_path"),
     )
     if kind == "after" and event.command and event.transcript and event.call_id:
-        from urllib.parse import unquote
-
-        execution = _execution(event.transcript, event.call_id)
-        if ran_in := working_folder(event.folder, unquote((text(execution, "cwd") or "").removeprefix("file://"))):
-            return event._replace(folder=ran_in, passed=succeeded(execution.get("exit_code")))
-        return event._replace(output=None)  # It ran outside the project.
+        return _with_execution(event, _execution(event.transcript, event.call_id))
     return event
 
 
 def _output(payload: Payload) -> str | None:
-    return "" if payload.get("tool_response") == "" else text(payload, "tool_response")
+    if payload.get("tool_response") == "":  # The command has ended, and printed nothing.
+        return ""
+    return text(payload, "tool_response")
+
+
+def _with_execution(event: Event, execution: Payload) -> Event:
+    """The event with the command's folder and exit code."""
+    from urllib.parse import unquote  # Slow to import.
+
+    ran_in = working_folder(event.folder, unquote(text_or_empty(execution, "cwd").removeprefix("file://")))
+    if not ran_in:  # It ran outside the project.
+        return event._replace(output=None)
+    return event._replace(folder=ran_in, passed=succeeded(execution.get("exit_code")))
 
 
 def _execution(transcript: str, call_id: str) -> Payload:
@@ -49,7 +70,11 @@ def _execution(transcript: str, call_id: str) -> Payload:
         file.seek(max(os.path.getsize(transcript) - _TAIL_BYTES, 0))
         for line in reversed(file.read().splitlines()):
             if call_id.encode() in line:
-                item = table(table(table(json.loads(line)).get("payload")).get("item"))
+                record = table(json.loads(line))
+                item = table(table(record.get("payload")).get("item"))
                 if item.get("id") == call_id:
                     return item
     return {}
+
+
+ADAPTER = Adapter(read, common_reply, mcp_client="codex")

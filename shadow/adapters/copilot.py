@@ -1,37 +1,67 @@
 """Copilot's command line and VS Code, which spell fields and tools differently. Neither names the model."""
 
+import json
 import re
 
-from shadow.adapters.fields import COMMON_KINDS, Payload, text, written_paths
+from shadow.adapters.fields import (
+    COMMON_KINDS,
+    Adapter,
+    Payload,
+    common_reply_fields,
+    text,
+    text_or_empty,
+    written_paths,
+)
 from shadow.event import Event
 
 _SHELLS = ("Bash", "bash", "run_in_terminal")
 _EDITORS = ("Write", "Edit", "create", "edit", "apply_patch", "create_file", "replace_string_in_file")
+_ENDING_CHARACTERS = 200  # The exit code is in the result's last line, and the result can be long.
 
 
 def read(payload: Payload) -> Event | None:
-    if not (kind := COMMON_KINDS.get(text(payload, "hook_event_name", "hookEventName"))):
+    kind = COMMON_KINDS.get(text(payload, "hook_event_name", "hookEventName"))
+    if not kind:
         return None
     # A subagent has a session of its own, which is recorded as part of its parent's.
-    if (parent := text(payload, "parent_agent_id")) and kind not in ("before", "after"):
+    parent = text(payload, "parent_agent_id")
+    if parent and kind not in ("before", "after"):
         return None
-    tool, arguments, prompt = text(payload, "tool_name"), payload.get("tool_input"), text(payload, "prompt")
+    tool = text(payload, "tool_name")
+    arguments = payload.get("tool_input")
     if isinstance(arguments, str):  # A patch is passed bare.
         arguments = {"input": arguments}
-    # A command that fails is still a successful tool call. A background one has no such ending.
-    result = text(payload.get("tool_result"), "text_result_for_llm") or ""
-    ending = re.search(r"<[^<>\n]*with exit code (-?\d+)>\s*\Z", result[-200:])
+    prompt = text(payload, "prompt")
+    if prompt and prompt.startswith("<system_notification>"):  # No person typed it.
+        prompt = None
+    output, passed = _output_and_success(payload)
     return Event(
         kind,
-        parent or text(payload, "session_id", "sessionId") or "",
-        text(payload, "cwd") or "",
-        "copilot",
-        prompt=None if prompt and prompt.startswith("<system_notification>") else prompt,
+        session=parent or text_or_empty(payload, "session_id", "sessionId"),
+        folder=text_or_empty(payload, "cwd"),
+        prompt=prompt,
         tool=tool,
         call_id=text(payload, "tool_use_id"),
         paths=written_paths(arguments) if tool in _EDITORS else (),
         command=text(arguments, "command") if tool in _SHELLS else None,
-        output=result[: result.rindex("<")] if ending else None,
-        passed=ending[1] == "0" if ending else None,
+        output=output,
+        passed=passed,
         transcript=text(payload, "transcript_path"),
     )
+
+
+def _output_and_success(payload: Payload) -> tuple[str | None, bool | None]:
+    """A command that fails is still a successful tool call, whose result ends with the exit code."""
+    result = text_or_empty(payload.get("tool_result"), "text_result_for_llm")
+    ending = re.search(r"<[^<>\n]*with exit code (-?\d+)>\s*\Z", result[-_ENDING_CHARACTERS:])
+    if not ending:  # As for a command in the background.
+        return None, None
+    return result[: result.rindex("<")], ending[1] == "0"
+
+
+def _reply(payload: Payload, note: str) -> str:
+    # VS Code reads the common fields, and the command line reads the flat one.
+    return json.dumps({**common_reply_fields(payload, note), "additionalContext": note})
+
+
+ADAPTER = Adapter(read, _reply, mcp_client="copilot", always_uses_bash=True)

@@ -2,10 +2,20 @@
 
 import json
 
-from shadow.adapters.fields import Payload, items, succeeded, table, text, working_folder, written_paths
-from shadow.event import Event, Kind
+from shadow.adapters.fields import (
+    Adapter,
+    Payload,
+    items,
+    succeeded,
+    table,
+    text,
+    text_or_empty,
+    working_folder,
+    written_paths,
+)
+from shadow.event import Event, EventKind
 
-_KINDS: dict[str | None, Kind] = {
+_KINDS: dict[str | None, EventKind] = {
     "sessionStart": "start",
     "beforeSubmitPrompt": "prompt",
     "preToolUse": "before",
@@ -16,24 +26,25 @@ _KINDS: dict[str | None, Kind] = {
 
 
 def read(payload: Payload) -> Event | None:
-    if not (kind := _KINDS.get(text(payload, "hook_event_name"))):
+    kind = _KINDS.get(text(payload, "hook_event_name"))
+    if not kind:
         return None
-    tool, arguments = text(payload, "tool_name"), payload.get("tool_input")
+    tool = text(payload, "tool_name")
+    arguments = payload.get("tool_input")
     paths = written_paths(arguments) if tool in ("Write", "Delete") else ()
-    place = next(iter(paths), None) or text(arguments, "working_directory", "cwd") or text(payload, "cwd")
-    roots = [root for root in items(payload.get("workspace_roots")) if isinstance(root, str)]
-    root = next((root for root in roots if working_folder(root, place)), next(iter(roots), ""))
+    chosen_folder = text(arguments, "working_directory", "cwd") or text_or_empty(payload, "cwd")
+    place = paths[0] if paths else chosen_folder
+    root = _root_around(place, payload)
     ran_in = working_folder(root, place) if tool == "Shell" else None
     passed = _passed(payload) if ran_in else None
     return Event(
         kind,
-        text(payload, "conversation_id", "session_id") or "",
-        ran_in or root,
-        "cursor",
+        session=text_or_empty(payload, "conversation_id", "session_id"),
+        folder=ran_in or root,
         turn_id=text(payload, "generation_id"),
         prompt=text(payload, "prompt"),
         tool=tool,
-        call_id=" ".join((text(payload, "tool_use_id") or "").split()) or None,
+        call_id=" ".join(text_or_empty(payload, "tool_use_id").split()) or None,  # It can hold a line break.
         paths=paths,
         command=text(arguments, "command") if tool == "Shell" else None,
         output=None if passed is None else _output(payload),
@@ -43,10 +54,21 @@ def read(payload: Payload) -> Event | None:
     )
 
 
+def _root_around(place: str, payload: Payload) -> str:
+    """The root of the workspace that holds `place`, or else its first root."""
+    roots = [root for root in items(payload.get("workspace_roots")) if isinstance(root, str)]
+    for root in roots:
+        if working_folder(root, place):
+            return root
+    return roots[0] if roots else ""
+
+
 def _passed(payload: Payload) -> bool | None:
-    if payload["hook_event_name"] == "postToolUseFailure":
-        return None if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied" else False
-    return succeeded(_result(payload).get("exitCode"))
+    if payload["hook_event_name"] != "postToolUseFailure":
+        return succeeded(_result(payload).get("exitCode"))
+    if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
+        return None
+    return False
 
 
 def _output(payload: Payload) -> str | None:
@@ -57,6 +79,13 @@ def _output(payload: Payload) -> str | None:
 
 def _result(payload: Payload) -> Payload:
     try:
-        return table(json.loads(text(payload, "tool_output") or ""))
+        return table(json.loads(text_or_empty(payload, "tool_output")))
     except ValueError:
         return {}
+
+
+def _reply(payload: Payload, note: str) -> str:
+    return json.dumps({"additional_context": note})
+
+
+ADAPTER = Adapter(read, _reply, mcp_client="cursor")

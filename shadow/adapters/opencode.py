@@ -1,9 +1,20 @@
 """opencode, through our plugin. A subagent has a session of its own, which is recorded as part of its parent's."""
 
-from shadow.adapters.fields import Payload, items, succeeded, table, text, working_folder, written_paths
-from shadow.event import Event, Kind
+from shadow.adapters.fields import (
+    Adapter,
+    Payload,
+    items,
+    plain_reply,
+    succeeded,
+    table,
+    text,
+    text_or_empty,
+    working_folder,
+    written_paths,
+)
+from shadow.event import Event, EventKind
 
-_KINDS: dict[str | None, Kind] = {
+_KINDS: dict[str | None, EventKind] = {
     "chat.message": "prompt",
     "tool.execute.before": "before",
     "tool.execute.after": "after",
@@ -13,35 +24,45 @@ _KINDS: dict[str | None, Kind] = {
 
 
 def read(payload: Payload) -> Event | None:
-    kind, parent = _KINDS.get(text(payload, "event")), text(payload, "parent")
+    kind = _KINDS.get(text(payload, "event"))
+    parent = text(payload, "parent")
     if not kind or (parent and kind in ("prompt", "stop")):
         return None
-    call, output, folder = table(payload.get("input")), table(payload.get("output")), text(payload, "directory") or ""
-    tool, arguments, message = text(call, "tool"), call.get("args") or output.get("args"), table(output.get("message"))
-    ran_in = working_folder(folder, text(arguments, "workdir")) if tool == "bash" else None
+    call = table(payload.get("input"))
+    output = table(payload.get("output"))
+    message = table(output.get("message"))
+    tool = text(call, "tool")
+    arguments = call.get("args") or output.get("args")
+    folder = text_or_empty(payload, "directory")
+    ran_in = working_folder(folder, text_or_empty(arguments, "workdir")) if tool == "bash" else None
     passed = succeeded(table(output.get("metadata")).get("exit")) if ran_in else None
     printed = None if passed is None else text(output, "output")
+    if printed:
+        printed = printed.removeprefix("(no output)")
     return Event(
         kind,
-        parent or text(call, "sessionID") or "",
-        ran_in or folder,
-        "opencode",
+        session=parent or text_or_empty(call, "sessionID"),
+        folder=ran_in or folder,
         turn_id=text(message, "id"),
-        prompt=_typed(items(output.get("parts"))),
+        prompt=_typed_prompt(items(output.get("parts"))),
         tool=tool,
         call_id=text(call, "callID"),
         paths=written_paths(arguments) if tool in ("write", "edit", "multiedit", "apply_patch") else (),
         command=text(arguments, "command") if tool == "bash" else None,
-        output=printed and printed.removeprefix("(no output)"),
+        output=printed,
         passed=passed,
         model=text(message.get("model"), "modelID"),
     )
 
 
-def _typed(parts: list[object]) -> str | None:
-    prompt = "\n".join(filter(None, (text(part, "text") for part in parts if not table(part).get("synthetic"))))
+def _typed_prompt(parts: list[object]) -> str | None:
+    texts = [text(part, "text") for part in parts if not table(part).get("synthetic")]
+    prompt = "\n".join(filter(None, texts))
     inner = prompt[1:-1]
     # `opencode run` wraps its argument in quotes.
     if prompt == f'"{inner}"' and '"' not in inner.replace('\\"', ""):
         prompt = inner.replace('\\"', '"')
     return prompt or None
+
+
+ADAPTER = Adapter(read, plain_reply, mcp_client="opencode")

@@ -34,47 +34,51 @@ _BUILDS = (
     r"|(?:cc|c\+\+|gcc|g\+\+|clang|clang\+\+|javac|rustc) .*"
     r"|(?:(?:ba|z)?sh |python[\d.]* |node )?(?:\S*/)?(?:build|gen|generate|codegen)(?:[_.-]\S*)?(?: .*)?"
 )
+_BUILD_WORDS = 40  # Only a command's first words are matched, which bounds the time that the pattern takes.
 _MOVES_FILES = ("stash", "checkout", "switch", "restore", "reset", "pull", "merge", "rebase", "cherry-pick")
 
 
 def arguments_of(stage: Stage) -> list[str]:
     """The program's name and its arguments, without variables and wrappers such as `timeout 60`."""
     words = [word.value for word in stage.words]
-    start = next((index for index, word in enumerate(words) if not re.fullmatch(_PREFIX, word)), len(words))
-    return [re.sub(r"^.*/\.?bin/", "", program) for program in words[start : start + 1]] + words[start + 1 :]
+    for index, word in enumerate(words):
+        if not re.fullmatch(_PREFIX, word):
+            program = re.sub(r"^.*/\.?bin/", "", word)
+            return [program, *words[index + 1 :]]
+    return []
 
 
 def program_of(stage: Stage) -> str:
-    return next(iter(arguments_of(stage)), "")
+    words = arguments_of(stage)
+    return words[0] if words else ""
 
 
 def role_of(stage: Stage) -> Role:
     if stage.opener:
         return strongest([role_of(inner) for pipeline in stage.body for inner in pipeline.stages])
-    if not (words := arguments_of(stage)):
+    words = arguments_of(stage)
+    if not words:
         return _role_of_assignments(stage)
-    program, arguments = words[0], words[1:]
+    program, *arguments = words
     if program in GREPS:
-        is_silent = _has_option(arguments, "q", "--quiet", "--silent") or any(
-            redirect.target == "/dev/null" and not redirect.operator.startswith("2") for redirect in stage.redirects
-        )
-        return "asserts" if is_silent else "shows"
+        return _role_of_grep(stage, arguments)
     if program == "exit":
         return "shows" if arguments == ["0"] else "asserts"
-    if program == "git" and {"--exit-code", "--quiet"} & set(arguments) and "diff" in arguments:
-        return "asserts"
-    if program == "git" and arguments[:1] in (["status"], ["diff"], ["log"]):
-        return "shows"
+    if program == "git":
+        return _role_of_git(arguments)
     if re.fullmatch(_SHOWS, program):
         return _role_of_a_text_tool(program, arguments)
     if re.fullmatch(_ASSERTS, program, re.DOTALL):
         return "asserts"
-    manages = program in _MANAGERS and arguments and re.fullmatch(_MANAGING, arguments[0])
-    return "chore" if manages or arguments[:2] == ["-m", "pip"] or re.fullmatch(_CHORES, program) else "runs"
+    if _manages_packages(program, arguments) or re.fullmatch(_CHORES, program):
+        return "chore"
+    return "runs"
 
 
 def role_of_pipeline(pipeline: Pipeline) -> Role:
-    return "chore" if pipeline.in_background else strongest([role_of(stage) for stage in pipeline.stages])
+    if pipeline.in_background:
+        return "chore"
+    return strongest([role_of(stage) for stage in pipeline.stages])
 
 
 def strongest(roles: list[Role]) -> Role:
@@ -88,7 +92,8 @@ def builds(stage: Stage) -> bool:
     words = arguments_of(stage)
     if not words or re.fullmatch(_SHOWS, words[0]) or words[0] in (*GREPS, "git"):
         return False
-    return bool(re.fullmatch(_BUILDS, " ".join([words[0].removeprefix("./"), *words[1:40]])))
+    command = " ".join([words[0].removeprefix("./"), *words[1:_BUILD_WORDS]])
+    return bool(re.fullmatch(_BUILDS, command))
 
 
 def has_git_move_files(stage: Stage) -> bool:
@@ -98,8 +103,36 @@ def has_git_move_files(stage: Stage) -> bool:
         return False
     rest = words[1:]
     while rest and rest[0].startswith("-"):
-        rest = rest[2:] if rest[0] in ("-C", "-c") else rest[1:]
-    return bool(rest) and rest[0] in _MOVES_FILES and rest[1:2] not in (["list"], ["show"])
+        option = rest.pop(0)
+        if option in ("-C", "-c"):  # These take a value.
+            rest = rest[1:]
+    if not rest or rest[0] not in _MOVES_FILES:
+        return False
+    return rest[1:2] not in (["list"], ["show"])  # As in `git stash list`.
+
+
+def _role_of_grep(stage: Stage, arguments: list[str]) -> Role:
+    """A grep whose output nobody sees is there for its exit code."""
+    if _has_option(arguments, "q", "--quiet", "--silent"):
+        return "asserts"
+    for redirect in stage.redirects:
+        if redirect.target == "/dev/null" and not redirect.operator.startswith("2"):
+            return "asserts"
+    return "shows"
+
+
+def _role_of_git(arguments: list[str]) -> Role:
+    if "diff" in arguments and ("--exit-code" in arguments or "--quiet" in arguments):
+        return "asserts"
+    if arguments and arguments[0] in ("status", "diff", "log"):
+        return "shows"
+    return "chore"
+
+
+def _manages_packages(program: str, arguments: list[str]) -> bool:
+    if arguments[:2] == ["-m", "pip"]:
+        return True
+    return program in _MANAGERS and bool(arguments) and bool(re.fullmatch(_MANAGING, arguments[0]))
 
 
 def _role_of_assignments(stage: Stage) -> Role:

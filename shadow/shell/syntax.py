@@ -24,6 +24,8 @@ class Unparsable(ValueError):
 
 
 class Word(NamedTuple):
+    """One word of a command, and where it lies in the text."""
+
     text: str  # As typed, with its quotes.
     start: int
     end: int
@@ -39,18 +41,21 @@ class Word(NamedTuple):
 
 
 class Redirect(NamedTuple):
+    """A redirection such as `2> log`, and where it lies in the text."""
+
     operator: str
     target: str
     start: int
     end: int
 
     @property
-    def opens_a_document(self) -> bool:
+    def opens_a_here_document(self) -> bool:
         return self.operator.lstrip("0123456789") in ("<<", "<<-")
 
     @property
     def writes_a_file(self) -> bool:
-        return ">" in self.operator and not (self.operator.endswith("&") and self.target in ("1", "2", "-"))
+        joins_streams = self.operator.endswith("&") and self.target in ("1", "2", "-")  # As `2>&1` does.
+        return ">" in self.operator and not joins_streams
 
 
 class Stage(NamedTuple):
@@ -64,11 +69,13 @@ class Stage(NamedTuple):
     body: "tuple[Pipeline, ...]" = ()
 
     @property
-    def has_a_document(self) -> bool:
-        return any(redirect.opens_a_document for redirect in self.redirects)
+    def has_a_here_document(self) -> bool:
+        return any(redirect.opens_a_here_document for redirect in self.redirects)
 
 
 class Pipeline(NamedTuple):
+    """Stages that pipes join, as in `pytest | tail`."""
+
     stages: list[Stage]
     joint: str  # What joins it to the pipeline before: "&&", "||", ";", "&", a line break, or nothing.
     joint_start: int
@@ -105,13 +112,18 @@ def stages_of(pipelines: "list[Pipeline] | tuple[Pipeline, ...]") -> Iterator[St
 
 
 class _Parser:
+    """Reads a command from left to right."""
+
     def __init__(self, text: str) -> None:
-        self.text, self.at = text, 0
+        self.text = text
+        self.at = 0
         self._open_documents: list[str] = []  # The end markers of here-documents that begin after this line.
 
     def pipelines(self, closer: str) -> list[Pipeline]:
+        """Read up to and past `closer`, which is empty for the end of the text."""
         found: list[Pipeline] = []
-        joint, joint_start = "", 0
+        joint = ""
+        joint_start = 0
         while True:
             self._take(_SPACE)
             start = self.at
@@ -119,13 +131,15 @@ class _Parser:
                 if self._take(_CLOSING) != closer or joint in ("&&", "||"):
                     raise Unparsable
                 return found
-            if operator := self._take(_JOINT):
+            operator = self._take(_JOINT)
+            if operator:
                 if operator == "\n":
                     self._skip_documents()
                 if operator == "&" and found:
                     found[-1] = found[-1]._replace(in_background=True)
                 if not joint:
-                    joint, joint_start = operator, start
+                    joint = operator
+                    joint_start = start
             elif not (closer and self._take(_INNER_KEYWORD)):
                 found.append(Pipeline(self._stages(), joint, joint_start))
                 joint = ""
@@ -141,25 +155,16 @@ class _Parser:
         return stages
 
     def _stage(self) -> Stage:
-        start, opener = self.at, ""
-        body: list[Pipeline] = []
-        if keyword := _KEYWORD.match(self.text, self.at):
-            opener, self.at = keyword[1], keyword.end()
-            if opener not in _CLOSERS:
-                raise Unparsable
-            body = self.pipelines(_CLOSERS[opener])
-            if opener == "for":  # Its first part lists values, and runs nothing.
-                body = body[1:]
-        words, redirects, end = [], [], self.at
+        start = self.at
+        opener, body = self._group()
+        words = []
+        redirects = []
+        end = self.at
         while True:
             self._take(_SPACE)
-            before = self.at
-            if operator := self._take(_REDIRECT):
-                self._take(_SPACE)
-                target = self._word()
-                redirects.append(Redirect(operator, target.value, before, target.end))
-                if redirects[-1].opens_a_document:
-                    self._open_documents.append(target.value)
+            redirect = self._redirect()
+            if redirect:
+                redirects.append(redirect)
             elif self.at < len(self.text) and self.text[self.at] not in ";&|)\n" and not opener:
                 words.append(self._word())
             else:
@@ -169,8 +174,35 @@ class _Parser:
             raise Unparsable
         return Stage(words, redirects, start, end, opener, tuple(body))
 
+    def _group(self) -> tuple[str, list[Pipeline]]:
+        """The opener and the body of the group that begins here. Both are empty if none does."""
+        keyword = _KEYWORD.match(self.text, self.at)
+        if not keyword:
+            return "", []
+        opener = keyword[1]
+        if opener not in _CLOSERS:
+            raise Unparsable
+        self.at = keyword.end()
+        body = self.pipelines(_CLOSERS[opener])
+        if opener == "for":  # Its first part lists values, and runs nothing.
+            body = body[1:]
+        return opener, body
+
+    def _redirect(self) -> Redirect | None:
+        start = self.at
+        operator = self._take(_REDIRECT)
+        if not operator:
+            return None
+        self._take(_SPACE)
+        target = self._word()
+        redirect = Redirect(operator, target.value, start, target.end)
+        if redirect.opens_a_here_document:
+            self._open_documents.append(target.value)
+        return redirect
+
     def _word(self) -> Word:
-        text, start = self.text, self.at
+        text = self.text
+        start = self.at
         if text.startswith("[[ ", start):
             self._skip_past("]]")
         elif text.startswith(("<(", ">("), start):
@@ -205,7 +237,8 @@ class _Parser:
         self.at += 1
 
     def _skip_past(self, closer: str) -> None:
-        if (found := self.text.find(closer, self.at)) < 0:
+        found = self.text.find(closer, self.at)
+        if found < 0:
             raise Unparsable
         self.at = found + len(closer)
 
@@ -216,6 +249,7 @@ class _Parser:
         self._open_documents.clear()
 
     def _take(self, pattern: re.Pattern[str]) -> str:
+        """Move past the pattern and return its text, which is empty if it does not match here."""
         match = pattern.match(self.text, self.at)
         if not match:
             return ""

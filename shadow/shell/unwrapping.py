@@ -6,6 +6,7 @@
     ./report | grep -q total          unchanged: the pipe is the test
 
 The parts are cut out of the text as it was typed, so all else keeps its spelling.
+A "chain" is a list of pipelines that `&&` and `||` join.
 """
 
 import re
@@ -13,17 +14,19 @@ import shlex
 from typing import NamedTuple
 
 from shadow.shell.programs import GREPS, arguments_of, builds, program_of, role_of, role_of_pipeline
-from shadow.shell.syntax import Pipeline, Stage, Unparsable, parse, stages_of
+from shadow.shell.syntax import Pipeline, Stage, Unparsable, Word, parse, stages_of
 
-_STATUS = "culprit_status"
+_STATUS = "culprit_status"  # The shell variable in which a rewritten command keeps the check's exit code.
 # A grep for these looks at a result. One for anything else may be the test itself.
 _ABOUT_RESULTS = r"(?i)fail|error|pass|\bok\b|warn|assert|panic|exception|traceback|tests?\b|summary|✗|✕|×|●"
 
 
 class Unwrapped(NamedTuple):
+    """A command without what only trims or hides its result."""
+
     command: str  # What to run.
-    hid: bool  # The typed command's exit code was not the check's own.
-    still_hides: bool  # Nor is this one's, as with a pipe inside a loop, so only its output can tell.
+    hid_exit_code: bool  # The typed command's exit code was not the check's own.
+    still_hides: bool  # Even `command` hides it, as with a pipe inside a loop, so only the output can tell.
     taken_away: list[Stage]
     says_on_failure: str | None  # What `|| echo` printed in place of the exit code.
     alternatives: list[str]  # Other readings of what was meant, for when `command` passes.
@@ -34,64 +37,98 @@ def unwrap(command: str) -> Unwrapped:
         cutter = _Cutter(command, every_check=False)
         alternatives = [_Cutter(command, every_check=True).result()]
     except Unparsable:
-        return Unwrapped(command, False, False, [], None, [])
+        return Unwrapped(
+            command, hid_exit_code=False, still_hides=False, taken_away=[], says_on_failure=None, alternatives=[]
+        )
     if cutter.may_have_been_the_test:
         alternatives.append(command)
     bare = cutter.result()
-    others = [other for other in dict.fromkeys(alternatives) if other != bare]
-    hid = cutter.hid or cutter.still_hides
-    return Unwrapped(bare, hid, cutter.still_hides, cutter.taken_away, cutter.says_on_failure, others)
+    return Unwrapped(
+        bare,
+        hid_exit_code=cutter.hid_exit_code or cutter.still_hides,
+        still_hides=cutter.still_hides,
+        taken_away=cutter.taken_away,
+        says_on_failure=cutter.says_on_failure,
+        alternatives=[other for other in dict.fromkeys(alternatives) if other != bare],
+    )
 
 
 def build_part(command: str) -> str | None:
     """The command up to its last build step, or None if it has none."""
     try:
-        building = [pipeline for pipeline in parse(command) if any(map(builds, pipeline.stages))]
-        return _Cutter(command[: building[-1].end], every_check=False).result() if building else None
+        building = [pipeline for pipeline in parse(command) if _builds(pipeline)]
+        if not building:
+            return None
+        return _Cutter(command[: building[-1].end], every_check=False).result()
     except Unparsable:
         return None
 
 
 class _Cutter:
-    """The last check in a command decides. With `every_check`, so does each earlier one whose result was shown."""
+    """Works out the cuts in one command.
+
+    The last check in the command decides its exit code. With `every_check`, so does each earlier one whose result
+    was shown.
+    """
 
     def __init__(self, text: str, *, every_check: bool) -> None:
-        self.text, self.every_check = text, every_check
-        self.hid = self.still_hides = self.may_have_been_the_test = False
+        self.text = text
+        self.every_check = every_check
+        self.hid_exit_code = False
+        self.still_hides = False
+        self.may_have_been_the_test = False  # A grep that was cut may have been the point of the command.
         self.taken_away: list[Stage] = []
         self.says_on_failure: str | None = None
-        self._changes: dict[tuple[int, int], str] = {}
-        self._checks: list[Pipeline] = []
+        self._changes: dict[tuple[int, int], str] = {}  # What replaces the text from a start to an end.
+        self._checks: list[Pipeline] = []  # The pipelines whose filters and redirects are still to be cut.
         self._pipelines = parse(text)
         self._cut_list(self._pipelines)
         for pipeline in self._checks:
             self._cut_pipeline(pipeline)
 
     def result(self) -> str:
-        pieces, at = [], 0
+        if not self._changes:
+            return self.text
+        pieces = []
+        position = 0
         for (start, end), replacement in sorted(self._changes.items()):
-            pieces += [self.text[at:start].rstrip(" \t"), replacement]
-            at = max(at, end)
-        return "".join([*pieces, self.text[at:]]).strip() if pieces else self.text
+            pieces += [self.text[position:start].rstrip(" \t"), replacement]
+            position = max(position, end)
+        pieces.append(self.text[position:])
+        return "".join(pieces).strip()
 
     def _cut_list(self, pipelines: list[Pipeline]) -> None:
-        lists = _and_or_lists(pipelines)
-        deciding = [index for index, chain in enumerate(lists) if _decides(chain) and not _only_exits(chain)]
+        chains = _chains(pipelines)
+        deciding = [index for index, chain in enumerate(chains) if _decides(chain) and not _only_exits(chain)]
         if not deciding:
             return
-        last, after = lists[deciding[-1]], lists[deciding[-1] + 1 :]
-        exits = [self._text(chain[0]) for chain in after if _only_exits(chain)]
-        if exits and not (_runs(last[-1]) and all(map(self._passes_a_status_on, exits))):
-            return  # It works its exit code out by itself.
+        last = chains[deciding[-1]]
+        after = chains[deciding[-1] + 1 :]
+        if self._works_out_its_own_exit_code(last, after):
+            return
         self._cut_chain(last)
-        endings = [last[-1].end]
-        for index in deciding[:-1] if _runs(last[-1]) else []:
-            if self._count_earlier(lists[index], lists[index + 1]):
-                endings.insert(-1, lists[index][-1].end)
-        kept = [chain for chain in after if not self._drop_if_it_only_shows(chain)]
-        self.hid |= bool(after)
-        if kept or len(endings) > 1:
-            self._keep_status(endings, (kept or [last])[-1][-1].end, pipelines[0].start)
+        check_ends = []
+        if _runs(last[-1]):
+            for index in deciding[:-1]:
+                if self._cut_earlier_check(chains[index], chains[index + 1]):
+                    check_ends.append(chains[index][-1].end)
+        check_ends.append(last[-1].end)
+        final = last  # The last chain that stays.
+        for chain in after:
+            self.hid_exit_code = True
+            if _only_exits(chain) or all(map(_only_shows, chain)):
+                self._drop_all(chain)
+            else:
+                final = chain
+        if final is not last or len(check_ends) > 1:
+            self._keep_status(check_ends, pipelines[0].start, final[-1].end)
+
+    def _works_out_its_own_exit_code(self, last: list[Pipeline], after: list[list[Pipeline]]) -> bool:
+        """Whether an `exit` after the last check does anything other than pass the check's exit code on."""
+        exits = [self._text(chain[0]) for chain in after if _only_exits(chain)]
+        if not exits:
+            return False
+        return not _runs(last[-1]) or not all(map(self._passes_a_status_on, exits))
 
     def _passes_a_status_on(self, leaving: str) -> bool:
         """As `exit $?` does, and `exit $code` after `code=$?`."""
@@ -99,22 +136,23 @@ class _Cutter:
         kept_status = rf'\b{variable}="?\$(?:\?|{{?(?i:pipestatus))'
         return bool(re.search(r"\$\?|(?i:pipestatus)", leaving) or re.search(kept_status, self.text))
 
-    def _count_earlier(self, chain: list[Pipeline], following: list[Pipeline]) -> bool:
-        """Whether the exit code of a check before the last one must be kept. A build's stops the command."""
-        is_shown = any(_filters_of(pipeline) for pipeline in chain) or "$?" in self._text(following[0])
-        if not (is_shown and _runs(chain[-1])):
+    def _cut_earlier_check(self, chain: list[Pipeline], following: list[Pipeline]) -> bool:
+        """Cut a chain before the last check, if its result was shown. Returns whether its exit code must be kept."""
+        status_is_read = "$?" in self._text(following[0])
+        is_shown = status_is_read or any(map(_filters_of, chain))
+        if not is_shown or not _runs(chain[-1]):
             return False
-        if any(map(builds, chain[-1].stages)) and "$?" not in self._text(following[0]):
+        if _builds(chain[-1]) and not status_is_read:
             self._cut_chain(chain)
-            self._append(chain[-1].end, " || exit")  # Or the tests would run what an earlier build left.
+            self._append(chain[-1].end, " || exit")  # Otherwise the tests would run what an earlier build left.
             return False
         if self.every_check:
             self._cut_chain(chain)
         return self.every_check
 
-    def _keep_status(self, endings: list[int], end: int, start: int) -> None:
-        """Exit as the last failing check did, after all that must still run."""
-        if any(stage.has_a_document for stage in stages_of(self._pipelines)):
+    def _keep_status(self, endings: list[int], start: int, end: int) -> None:
+        """Make the text from `start` to `end` exit as its last failing check did. The checks end at `endings`."""
+        if any(stage.has_a_here_document for stage in stages_of(self._pipelines)):
             self.still_hides = True
             return
         if len(endings) == 1:
@@ -128,50 +166,53 @@ class _Cutter:
     def _cut_chain(self, chain: list[Pipeline]) -> None:
         """Within `a && b || c`, drop what only reports the result, as `|| true` and `&& echo ok || echo no` do."""
         last = max(index for index, pipeline in enumerate(chain) if _decides([pipeline]))
-        self._checks += [
-            pipeline for pipeline in chain[: last + 1] if _runs(pipeline) or any(map(builds, pipeline.stages))
-        ]
+        self._checks += [pipeline for pipeline in chain[: last + 1] if _runs(pipeline) or _builds(pipeline)]
+        check = chain[last]
         rest = chain[last + 1 :]
-        logs = {
-            redirect.target for stage in chain[last].stages for redirect in stage.redirects if redirect.writes_a_file
-        }
-        prints_the_log = any(log in self._text(pipeline) for log in logs for pipeline in rest)
-        if any(pipeline.joint == "||" for pipeline in rest) or prints_the_log:
-            if all(map(_only_shows, rest)):
-                for pipeline in rest:
-                    self._drop(pipeline)
-                words = arguments_of(rest[-1].stages[0])
-                if rest[-1].joint == "||" and words[:1] == ["echo"] and not _filters_of(chain[last]):
-                    self.says_on_failure = " ".join(words[1:]).partition("$")[0].strip() or None
-            else:
-                self.still_hides = True
+        swallows_failure = any(pipeline.joint == "||" for pipeline in rest)
+        if not swallows_failure and not self._names_the_log(check, rest):
+            return
+        if not all(map(_only_shows, rest)):
+            self.still_hides = True
+            return
+        self._drop_all(rest)
+        words = arguments_of(rest[-1].stages[0])
+        if rest[-1].joint == "||" and words[:1] == ["echo"] and not _filters_of(check):
+            fixed_text = " ".join(words[1:]).partition("$")[0].strip()
+            self.says_on_failure = fixed_text or None
 
-    def _drop_if_it_only_shows(self, chain: list[Pipeline]) -> bool:
-        if not (_only_exits(chain) or all(map(_only_shows, chain))):
-            return False
-        for pipeline in chain:
+    def _names_the_log(self, check: Pipeline, rest: list[Pipeline]) -> bool:
+        """Whether `rest` names a file that the check wrote to, as in `pytest > log && tail log`."""
+        logs = [redirect.target for stage in check.stages for redirect in stage.redirects if redirect.writes_a_file]
+        return any(log in self._text(pipeline) for log in logs for pipeline in rest)
+
+    def _drop_all(self, pipelines: list[Pipeline]) -> None:
+        for pipeline in pipelines:
             self._drop(pipeline)
-        return True
 
     def _drop(self, pipeline: Pipeline) -> None:
-        # A here-document may lie behind a line break, so that stays.
-        self._changes[pipeline.start if pipeline.joint in ("\n", "&") else pipeline.joint_start, pipeline.end] = ""
-        if pipeline.joint in ("\n", "&") and self.text[pipeline.end :].lstrip(" \t").startswith(";"):
-            self._changes[pipeline.start, self.text.index(";", pipeline.end) + 1] = ""
+        if pipeline.joint in ("\n", "&"):
+            # The joint stays: a here-document may lie behind a line break, and & belongs to the pipeline before.
+            self._changes[pipeline.start, pipeline.end] = ""
+            if self.text[pipeline.end :].lstrip(" \t").startswith(";"):
+                self._changes[pipeline.start, self.text.index(";", pipeline.end) + 1] = ""
+        else:
+            self._changes[pipeline.joint_start, pipeline.end] = ""
         self._note_taken(list(stages_of([pipeline])))
 
     def _note_taken(self, stages: list[Stage]) -> None:
-        self.hid = True
+        self.hid_exit_code = True
         self.taken_away += stages
-        words = arguments_of(stages[-1]) if stages else []
-        if words and words[0] in GREPS and not re.search(_ABOUT_RESULTS, " ".join(words[1:])):
-            self.may_have_been_the_test |= not any(re.match(r"-[a-zA-Z]*[vABC]", word) for word in words[1:])
+        if stages and _may_be_a_test(stages[-1]):
+            self.may_have_been_the_test = True
 
     def _cut_pipeline(self, pipeline: Pipeline) -> None:
+        """Cut the filters and the output redirects from a check, unless a later part reads what they write."""
         stages = pipeline.stages
         filters = _filters_of(pipeline)
         if any(self._is_needed(file, pipeline) for stage in filters for file in _files_written(stage)):
-            self.still_hides |= "pipefail" not in self.text
+            if "pipefail" not in self.text:
+                self.still_hides = True
             return
         if filters:
             stages = stages[: -len(filters)]
@@ -187,22 +228,30 @@ class _Cutter:
         self._look_inside(last)
 
     def _look_inside(self, stage: Stage) -> None:
+        """Cut within a group, within `out=$(…)`, or within the script of `sh -c`."""
         if stage.opener in ("(", "{"):
             self._cut_list(list(stage.body))
-        elif stage.opener:
-            inner = stage.body
-            self.still_hides |= any(map(_filters_of, inner)) or any(map(_only_shows, inner[-1:]))
-        elif (captured := _captured(stage)) and not self._is_needed(f"${captured[1]}", stage):
-            self._changes[stage.start, stage.end] = f" ({self._cut_script(captured[2])})"
+            return
+        if stage.opener:  # A loop or a condition is left as it is.
+            if any(map(_filters_of, stage.body)) or (stage.body and _only_shows(stage.body[-1])):
+                self.still_hides = True
+            return
+        captured = _captured(stage)
+        if captured and not self._is_needed(f"${captured['variable']}", stage):
+            self._changes[stage.start, stage.end] = f" ({self._cut_script(captured['check'])})"
         elif re.fullmatch(r"(?:ba|z|da)?sh -\w*c", " ".join(arguments_of(stage)[:-1])):
-            script = stage.words[-1]
-            is_expanded_outside = not script.text.startswith("'") and re.search("[$`]", script.text)
-            if not is_expanded_outside and (bare := self._cut_script(script.value)) != script.value:
-                self._changes[script.start, script.end] = f" {shlex.quote(bare)}"
+            self._cut_quoted_script(stage.words[-1])
+
+    def _cut_quoted_script(self, script: Word) -> None:
+        if not script.text.startswith("'") and re.search("[$`]", script.text):
+            return  # The outer shell expands a part of it, which new quotes would prevent.
+        bare = self._cut_script(script.value)
+        if bare != script.value:
+            self._changes[script.start, script.end] = f" {shlex.quote(bare)}"
 
     def _cut_script(self, script: str) -> str:
         inner = _Cutter(script, every_check=self.every_check)
-        self.hid |= inner.hid
+        self.hid_exit_code |= inner.hid_exit_code
         self.still_hides |= inner.still_hides
         self.taken_away += inner.taken_away
         return inner.result()
@@ -223,29 +272,45 @@ class _Cutter:
         return self.text[part.start : part.end]
 
 
-def _and_or_lists(pipelines: list[Pipeline]) -> list[list[Pipeline]]:
+def _chains(pipelines: list[Pipeline]) -> list[list[Pipeline]]:
     """`a && b; c` is [[a, b], [c]]."""
-    lists: list[list[Pipeline]] = []
+    chains: list[list[Pipeline]] = []
     for pipeline in pipelines:
-        if pipeline.is_conditional and lists:
-            lists[-1].append(pipeline)
+        if pipeline.is_conditional and chains:
+            chains[-1].append(pipeline)
         else:
-            lists.append([pipeline])
-    return lists
+            chains.append([pipeline])
+    return chains
 
 
 def _runs(pipeline: Pipeline) -> bool:
     return role_of_pipeline(pipeline) == "runs" or bool(_captured(pipeline.stages[0]))
 
 
+def _builds(pipeline: Pipeline) -> bool:
+    return any(map(builds, pipeline.stages))
+
+
 def _decides(chain: list[Pipeline]) -> bool:
+    """Whether the chain's exit code says something about the project."""
     if chain[-1].in_background:
         return False
-    return any(_runs(step) or role_of_pipeline(step) == "asserts" or any(map(builds, step.stages)) for step in chain)
+    return any(_runs(pipeline) or role_of_pipeline(pipeline) == "asserts" or _builds(pipeline) for pipeline in chain)
+
+
+def _may_be_a_test(stage: Stage) -> bool:
+    """Whether it is a grep that may assert something, rather than pick lines from a test run's output."""
+    words = arguments_of(stage)
+    if not words or words[0] not in GREPS:
+        return False
+    if re.search(_ABOUT_RESULTS, " ".join(words[1:])):
+        return False
+    # Leaving lines out, or showing their context, is for a reader.
+    return not any(re.match(r"-[a-zA-Z]*[vABC]", word) for word in words[1:])
 
 
 def _only_shows(pipeline: Pipeline) -> bool:
-    writes = any(_files_written(stage) or stage.has_a_document for stage in stages_of([pipeline]))
+    writes = any(_files_written(stage) or stage.has_a_here_document for stage in stages_of([pipeline]))
     return role_of_pipeline(pipeline) == "shows" and not writes and not _runs(pipeline)
 
 
@@ -271,5 +336,9 @@ def _files_written(stage: Stage) -> list[str]:
 
 def _captured(stage: Stage) -> re.Match[str] | None:
     """The variable and the check of `out=$(pytest 2>&1)`."""
-    match = re.fullmatch(r'(?s)(\w+)="?\$\((?!\()(.*)\)"?', stage.words[0].text) if len(stage.words) == 1 else None
-    return match if match and any(map(_runs, parse(match[2]))) else None
+    if len(stage.words) != 1:
+        return None
+    match = re.fullmatch(r'(?s)(?P<variable>\w+)="?\$\((?!\()(?P<check>.*)\)"?', stage.words[0].text)
+    if match and any(map(_runs, parse(match["check"]))):
+        return match
+    return None

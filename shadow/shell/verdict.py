@@ -6,8 +6,10 @@ from shadow.shell.programs import GREPS, arguments_of, builds, has_git_move_file
 from shadow.shell.syntax import Stage, Unparsable, parse, stages_of
 from shadow.shell.unwrapping import Unwrapped
 
-_READ_CHARACTERS = 20_000
-# A test runner's or a build tool's own word. Patterns are compiled on first use.
+_READ_CHARACTERS = 20_000  # From the output's end, where runners sum up. The agent waits while it is read.
+_LAST_LINES = 3  # Where the words of `|| echo` are looked for.
+_LINES_OF_HEAD = 10  # What `head` prints by default.
+# How test runners and build tools sum up. Patterns are compiled on first use.
 _FAILED = (
     r"(?m)(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)(?=[,.;|)]| in | out of| \(| \||[^\S\n]*$)"
     r"|^[^\S\n]*(?:\S+ \S+: +)?(?:FAILED|FAIL|--- FAIL:|not ok|\[  FAILED  \])(?=\s|$)"
@@ -35,7 +37,7 @@ def is_check(command: str) -> bool:
         return False
     stages = list(stages_of(pipelines))
     # A here-document is nearly always a script that edits, and a final & reports only the launch.
-    if not stages or any(stage.has_a_document for stage in stages) or pipelines[-1].in_background:
+    if not stages or any(stage.has_a_here_document for stage in stages) or pipelines[-1].in_background:
         return False
     last_run = max((stage.start for stage in stages if role_of(stage) == "runs"), default=None)
     if last_run is None or not any(role_of_pipeline(pipeline) == "runs" for pipeline in pipelines):
@@ -64,7 +66,9 @@ def passed_by_output(output: str) -> bool | None:
     if re.search(_FAILED, text):
         return False
     successes = list(re.finditer(_PASSED, text))
-    if re.search(_ERROR, text[successes[-1].end() :] if successes else text):
+    if successes:
+        text = text[successes[-1].end() :]
+    if re.search(_ERROR, text):
         return False
     return True if successes else None
 
@@ -72,14 +76,17 @@ def passed_by_output(output: str) -> bool | None:
 def passed_behind_wrapping(unwrapped: Unwrapped, output: str) -> bool | None:
     """How a check came out whose exit code was hidden, from what was let through."""
     taken = [arguments_of(stage) for stage in unwrapped.taken_away]
-    if (status := _printed_status(unwrapped, output)) is not None:
+    status = _printed_status(unwrapped, output)
+    if status is not None:
         return status == 0
     if unwrapped.says_on_failure:
-        return not any(line.startswith(unwrapped.says_on_failure) for line in output.splitlines()[-3:])
+        return not any(line.startswith(unwrapped.says_on_failure) for line in output.splitlines()[-_LAST_LINES:])
     passed = passed_by_output(output)
     if passed is None and not output.strip() and not unwrapped.still_hides:
         # Silence is success, unless a filter would have kept a failure quiet too.
-        return True if all(map(_lets_failures_through, taken)) and any(map(_prints_output, taken)) else None
+        if all(map(_lets_failures_through, taken)) and any(map(_prints_output, taken)):
+            return True
+        return None
     if passed and any(_stopped_reading(words, output) for words in taken):
         return None
     return passed
@@ -118,5 +125,8 @@ def _stopped_reading(words: list[str], output: str) -> bool:
     """Whether `head` may have cut a failure off."""
     if words[:1] != ["head"]:
         return False
-    limit = re.search(r"\d+", " ".join(words[1:]))
-    return "-c" in words or len(output.splitlines()) >= (int(limit[0]) if limit else 10)
+    if "-c" in words:
+        return True
+    number = re.search(r"\d+", " ".join(words[1:]))
+    limit = int(number[0]) if number else _LINES_OF_HEAD
+    return len(output.splitlines()) >= limit

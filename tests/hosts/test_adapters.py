@@ -1,13 +1,15 @@
 """Captured payloads for the five hosts that can be run offline, and documented ones for Cursor and Copilot."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadow.adapters import parse, reply
+from shadow.adapters import HOSTS, always_uses_bash, host_of, parse, reply
 from shadow.recorder import Recorder
 
 PAYLOADS = Path(__file__).parents[2] / "fixtures/payloads"
@@ -67,6 +69,32 @@ def test_captured_payloads(name):
     expected = CAPTURED[name] | {"host": name.partition("/")[0], "folder": ROOT}
     event = parse(captured(name))
     assert {field: getattr(event, field) for field in expected} == expected
+
+
+def test_only_some_hosts_ignore_the_users_shell():
+    assert [host for host in HOSTS if always_uses_bash(host)] == ["gemini-cli", "pi", "copilot"]
+    assert not always_uses_bash("watch")
+
+
+@pytest.mark.parametrize(
+    ("payload", "host"),
+    [
+        ({}, "claude-code"),
+        ({"turn_id": "t", "timestamp": "now"}, "copilot"),
+        ({"hook_event_name": "AfterTool", "timestamp": "now"}, "gemini-cli"),
+        ({"conversation_id": "c", "timestamp": "now"}, "cursor"),
+        ({"host": "pi", "timestamp": "now"}, "pi"),
+    ],
+)
+def test_a_payload_with_signs_of_several_hosts(payload, host):
+    assert host_of(payload) == host
+
+
+def test_a_payload_loads_only_its_own_adapter():
+    script = "import sys, shadow.hook; shadow.adapters.parse({}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2], text=True).split()
+    adapters = {name for name in loaded if name.startswith("shadow.adapters.")}
+    assert adapters == {"shadow.adapters.fields", "shadow.adapters.claude_code"}
 
 
 JUNK = st.recursive(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from culprit_mcp.hosts.changes import Changes
+from culprit_mcp.hosts.monitor import FileMonitor
 from culprit_mcp.hosts.watcher import is_watched, record_changes, watch
 from tests.support.project import BUG, CALC
 
@@ -64,7 +64,7 @@ def test_a_burst_of_writes_is_one_edit(p, project):
 
 
 def test_it_polls_when_the_system_cannot_watch_that_much(p, project, monkeypatch):
-    monkeypatch.setattr("culprit_mcp.hosts.changes._MAX_WATCHES", 0)
+    monkeypatch.setattr("culprit_mcp.hosts.monitor._MAX_WATCHES", 0)
     said = []
 
     def say(line):
@@ -94,16 +94,16 @@ def test_a_change_that_fires_no_event_is_still_found(p, project):
 
 
 def test_reads_and_ignored_files_do_not_wake_it(p, project):
-    changes = Changes(str(p.root))
-    changes.follow(["debug.log"])
+    monitor = FileMonitor(str(p.root))
+    monitor.follow(["debug.log"])
     p.read(CALC)
     p.write("debug.log", "noise")
     p.write("app/__pycache__/calc.pyc", "noise")
     p.git("tag", "noise")
-    assert not changes.seen.wait(0.3)
+    assert not monitor.seen.wait(0.3)
     p.replace(BUG)
-    assert changes.seen.wait(30)
-    changes.close()
+    assert monitor.seen.wait(30)
+    monitor.close()
 
 
 def test_a_hooked_call_stays_one_edit_of_the_agents(p, project):

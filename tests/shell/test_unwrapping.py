@@ -54,13 +54,13 @@ AS_TYPED = [
 @pytest.mark.parametrize("typed", HIDDEN)
 def test_what_only_hides_the_result_goes(typed):
     unwrapped = unwrap(typed)
-    assert (unwrapped.command, unwrapped.hid, unwrapped.still_hides) == (HIDDEN[typed], True, False)
+    assert (unwrapped.command, unwrapped.hid_exit_code, unwrapped.still_hides) == (HIDDEN[typed], True, False)
 
 
 @pytest.mark.parametrize("typed", AS_TYPED, ids=lambda typed: typed[:40])
 def test_what_is_the_test_stays(typed):
     unwrapped = unwrap(typed)
-    assert (unwrapped.command, unwrapped.hid, unwrapped.alternatives) == (typed, False, [])
+    assert (unwrapped.command, unwrapped.hid_exit_code, unwrapped.alternatives) == (typed, False, [])
 
 
 @pytest.mark.parametrize("typed", ["for i in 1 2; do pytest | tail; done", "if pytest; then echo ok; else echo no; fi"])

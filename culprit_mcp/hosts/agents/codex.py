@@ -12,11 +12,12 @@ from culprit_mcp.hosts import wiring
 from culprit_mcp.hosts.wiring import HOOK_PROGRAM, Host, Scope, Trust, Wiring
 
 _REVIEW = "Run /hooks in Codex and trust the culprit-mcp hooks; it skips them silently until then."
-_ANSWER_SECONDS = 20
+_ANSWER_SECONDS = 20  # How long `doctor` waits for Codex to list its hooks.
 
 
 class Codex(Host):
-    name = "codex"
+    """Hooks go in hooks.json and the server in config.toml. /bisect is a skill."""
+
     programs = ("codex",)
     project_folder = ".codex"
 
@@ -31,16 +32,19 @@ class Codex(Host):
                 *wiring.grouped_hooks(["PreToolUse", "PostToolUse"], "^(Bash|apply_patch|mcp__.*)$"),
             ],
             self.folder(scope) / "config.toml": [
-                wiring.server_entry("mcp_servers", startup_timeout_sec=30, **approval)
+                wiring.server_setting("mcp_servers", startup_timeout_sec=30, **approval)
             ],
             **wiring.skill((scope.root or Path.home()) / ".agents"),
         }
 
     def next_steps(self, scope: Scope) -> list[str]:
-        return ["Restart Codex, and trust the project when it asks." if scope.root else "Restart Codex.", _REVIEW]
+        if not scope.root:
+            return ["Restart Codex.", _REVIEW]
+        return ["Restart Codex, and trust the project when it asks.", _REVIEW]
 
     def trust(self, root: Path, scope: Scope) -> Trust:
-        if (hooks := _list_hooks(root)) is None:
+        hooks = _list_hooks(root)
+        if hooks is None:
             return Trust(None)
         ours = [hook for hook in hooks if HOOK_PROGRAM in str(hook.get("command"))]
         if not ours:
@@ -52,7 +56,8 @@ class Codex(Host):
 
 def _list_hooks(root: Path) -> list[dict[str, Any]] | None:
     """Codex's own account of its hooks. Trust is tied to a hash of each one that only Codex can work out."""
-    if not (codex := shutil.which("codex")):
+    codex = shutil.which("codex")
+    if not codex:
         return None
     requests = (
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": wiring.PROGRAM, "version": "1"}}},
@@ -77,3 +82,6 @@ def _list_hooks(root: Path) -> list[dict[str, Any]] | None:
             deadline.cancel()
             server.terminate()
     return None
+
+
+HOST = Codex()

@@ -4,14 +4,16 @@ import shutil
 from pathlib import Path
 
 from culprit_mcp.hosts import wiring
-from culprit_mcp.hosts.wiring import SERVER, Entry, Host, Scope, Wiring
+from culprit_mcp.hosts.wiring import SERVER, Host, Scope, Setting, Wiring
 
 # Spelled this way, events carry their own name and the same fields in both programs.
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
 
 
 class Copilot(Host):
-    name = "copilot"
+    """Hooks go in a file named after us, and the server in .mcp.json or mcp-config.json. /bisect is a skill."""
+
+    aliases = ("vscode", "copilot-cli")
     programs = ("copilot",)
     project_folder = ".github"
 
@@ -21,24 +23,33 @@ class Copilot(Host):
     def is_in_use(self, root: Path | None) -> bool:
         """A .github folder alone says nothing."""
         signs = [self.user_folder(), *Path.home().glob(".vscode*/extensions/github.copilot*")]
-        signs += root.glob(".github/copilot*") if root else []
+        if root:
+            signs.extend(root.glob(".github/copilot*"))
         return any(map(shutil.which, self.programs)) or any(sign.exists() for sign in signs)
 
     def wiring(self, scope: Scope) -> Wiring:
         # No matcher: the two programs name their tools differently, and the hook drops reads before it starts git.
         hook = {"type": "command", "command": wiring.hook_command(), "timeoutSec": wiring.HOOK_TIMEOUT}
-        servers = scope.root / ".mcp.json" if scope.root else self.user_folder() / "mcp-config.json"
+        if scope.root:
+            servers = scope.root / ".mcp.json"
+            server = wiring.server_setting(type="stdio")
+        else:
+            servers = self.user_folder() / "mcp-config.json"
+            server = wiring.server_setting(type="stdio", tools=["*"])
         return {
             self.folder(scope) / "hooks/culprit-mcp.json": [
-                Entry((), "version", 1),
-                *(Entry(("hooks", event), None, hook) for event in _EVENTS),
+                Setting((), "version", 1),
+                *(Setting(("hooks", event), None, hook) for event in _EVENTS),
             ],
-            servers: [
-                wiring.server_entry(type="stdio") if scope.root else wiring.server_entry(type="stdio", tools=["*"])
-            ],
+            servers: [server],
             **wiring.skill(self.folder(scope)),
         }
 
     def next_steps(self, scope: Scope) -> list[str]:
-        approval = [f"Start Copilot with --allow-tool {SERVER}; install cannot do that."] if scope.allow_bisect else []
-        return [f"Restart Copilot or VS Code. When it asks, trust the folder and the `{SERVER}` server.", *approval]
+        steps = [f"Restart Copilot or VS Code. When it asks, trust the folder and the `{SERVER}` server."]
+        if scope.allow_bisect:
+            steps.append(f"Start Copilot with --allow-tool {SERVER}; install cannot do that.")
+        return steps
+
+
+HOST = Copilot()

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from culprit_mcp.hosts import wiring
-from culprit_mcp.hosts.wiring import SERVER, Entry, Host, Scope, Wiring
+from culprit_mcp.hosts.wiring import SERVER, Host, Scope, Setting, Wiring
 
 _WRITERS = "^(Shell|Write|Delete|MCP:.*)$"
 
 
 class Cursor(Host):
-    name = "cursor"
+    """Hooks go in hooks.json and the server in mcp.json. /bisect is a skill."""
+
     programs = ("cursor", "cursor-agent")
     project_folder = ".cursor"
 
@@ -20,20 +21,23 @@ class Cursor(Host):
         hook = {"command": wiring.hook_command(), "timeout": wiring.HOOK_TIMEOUT}
         # Cursor does not promise to start a server in the workspace.
         launch = ["-c", 'cd "$1"; exec "$0" serve', wiring.script(wiring.PROGRAM), "${workspaceFolder}"]
+        settings = [Setting((), "version", 1)]
+        for event in ("sessionStart", "beforeSubmitPrompt", "stop"):
+            settings.append(Setting(("hooks", event), None, hook))
         # preToolUse is left out: it is a permission gate, and a recorder should neither allow nor block a call.
+        for event in ("postToolUse", "postToolUseFailure"):
+            settings.append(Setting(("hooks", event), None, hook | {"matcher": _WRITERS}))
         return {
-            self.folder(scope) / "hooks.json": [
-                Entry((), "version", 1),
-                *(Entry(("hooks", event), None, hook) for event in ("sessionStart", "beforeSubmitPrompt", "stop")),
-                *(
-                    Entry(("hooks", e), None, hook | {"matcher": _WRITERS})
-                    for e in ("postToolUse", "postToolUseFailure")
-                ),
-            ],
-            self.folder(scope) / "mcp.json": [wiring.server_entry(type="stdio", command="/bin/sh", args=launch)],
+            self.folder(scope) / "hooks.json": settings,
+            self.folder(scope) / "mcp.json": [wiring.server_setting(type="stdio", command="/bin/sh", args=launch)],
             **wiring.skill(self.folder(scope)),
         }
 
     def next_steps(self, scope: Scope) -> list[str]:
-        approval = [f"Add `{SERVER}` to Cursor's MCP allowlist; install cannot do that."] if scope.allow_bisect else []
-        return [f"Trust the workspace in Cursor, and enable the `{SERVER}` server in its MCP settings.", *approval]
+        steps = [f"Trust the workspace in Cursor, and enable the `{SERVER}` server in its MCP settings."]
+        if scope.allow_bisect:
+            steps.append(f"Add `{SERVER}` to Cursor's MCP allowlist; install cannot do that.")
+        return steps
+
+
+HOST = Cursor()

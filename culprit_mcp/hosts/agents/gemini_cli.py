@@ -13,7 +13,9 @@ _WRITERS = f"^(write_file|replace|run_shell_command|mcp_(?!{SERVER}_).*)$"
 
 
 class GeminiCli(Host):
-    name = "gemini-cli"
+    """Hooks and the server both go in settings.json."""
+
+    aliases = ("gemini",)
     programs = ("gemini",)
     project_folder = ".gemini"
 
@@ -29,7 +31,7 @@ class GeminiCli(Host):
             self.folder(scope) / "settings.json": [
                 *wiring.grouped_hooks(events, name=PROGRAM, timeout=milliseconds),
                 *wiring.grouped_hooks(["BeforeTool", "AfterTool"], _WRITERS, name=PROGRAM, timeout=milliseconds),
-                wiring.server_entry(trust=True) if scope.allow_bisect else wiring.server_entry(),
+                wiring.server_setting(trust=True) if scope.allow_bisect else wiring.server_setting(),
             ],
             self.folder(scope) / "commands/bisect.toml": f"# {wiring.SIGNATURE}\n{command}",
         }
@@ -41,15 +43,25 @@ class GeminiCli(Host):
     def trust(self, root: Path, scope: Scope) -> Trust:
         user = SettingsFile(self.user_folder() / "settings.json")
         for file in (SettingsFile(root / ".gemini/settings.json"), user):
-            if file.get("hooksConfig", "enabled") is False or PROGRAM in (file.get("hooksConfig", "disabled") or []):
+            disabled = file.get("hooksConfig", "disabled")
+            if file.get("hooksConfig", "enabled") is False or (disabled and PROGRAM in disabled):
                 return Trust(False, f"Enable the {PROGRAM} hooks under hooksConfig in {file.path}.", switched_off=True)
         is_asked = user.get("security", "folderTrust", "enabled") is not False
         if not is_asked or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
             return Trust(True)
-        rules = SettingsFile(self.user_folder() / "trustedFolders.json").get()
-        covering = [
-            (len(path), rule != "DO_NOT_TRUST")
-            for path, rule in rules.items()
-            if root.is_relative_to(os.path.realpath(os.path.dirname(path) if rule == "TRUST_PARENT" else path))
-        ]
-        return Trust(max(covering, default=(0, False))[1], f"Start Gemini CLI in {root} and trust the folder.")
+        return Trust(self._trusts_folder(root), f"Start Gemini CLI in {root} and trust the folder.")
+
+    def _trusts_folder(self, root: Path) -> bool:
+        """Of the saved rules that cover `root`, the one with the longest path decides."""
+        covering = []
+        for path, rule in SettingsFile(self.user_folder() / "trustedFolders.json").get().items():
+            folder = os.path.dirname(path) if rule == "TRUST_PARENT" else path
+            if root.is_relative_to(os.path.realpath(folder)):
+                covering.append((len(path), rule != "DO_NOT_TRUST"))
+        if not covering:
+            return False
+        _, is_trusted = max(covering)
+        return bool(is_trusted)
+
+
+HOST = GeminiCli()

@@ -1,4 +1,4 @@
-"""opencode. One plugin reports its events, registers the server and provides /bisect."""
+"""opencode."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ from culprit_mcp.hosts.wiring import SERVER, Host, Scope, Trust, Wiring
 
 
 class Opencode(Host):
-    name = "opencode"
+    """One plugin reports its events, registers the server and provides /bisect."""
+
     programs = ("opencode",)
     project_folder = ".opencode"
 
@@ -16,7 +17,9 @@ class Opencode(Host):
 
     def wiring(self, scope: Scope) -> Wiring:
         command = {"description": wiring.SUMMARY, "template": wiring.instructions("$ARGUMENTS")}
-        guarded = [] if scope.allow_bisect else [f"{SERVER}_{tool}" for tool in ("bisect", "verify_fix", "revert_edit")]
+        guarded = []  # The tools that need approval wherever the shell does.
+        if not scope.allow_bisect:
+            guarded = [f"{SERVER}_{tool}" for tool in ("bisect", "verify_fix", "revert_edit")]
         plugin = wiring.javascript("opencode.js", command=command, guarded=guarded)
         return {self.folder(scope) / "plugins/culprit-mcp.js": plugin}
 
@@ -25,3 +28,6 @@ class Opencode(Host):
 
     def trust(self, root: Path, scope: Scope) -> Trust:
         return Trust(True)
+
+
+HOST = Opencode()

@@ -1,4 +1,4 @@
-"""pi. One extension reports its events, registers the server and provides /bisect."""
+"""pi."""
 
 from pathlib import Path
 
@@ -8,7 +8,8 @@ from culprit_mcp.hosts.wiring import Host, Scope, Trust, Wiring
 
 
 class Pi(Host):
-    name = "pi"
+    """One extension reports its events, registers the server and provides /bisect."""
+
     programs = ("pi",)
     project_folder = ".pi"
 
@@ -26,8 +27,18 @@ class Pi(Host):
     def trust(self, root: Path, scope: Scope) -> Trust:
         if not scope.root:
             return Trust(True)
+        remedy = f"Start pi in {root} and run /trust; it skips the extension silently until then."
+        return Trust(self._trusts_project(root), remedy)
+
+    def _trusts_project(self, root: Path) -> bool:
+        """The answer that was saved for the nearest folder decides, or else the user's default."""
         saved = SettingsFile(self.user_folder() / "trust.json").get()
-        answers = (saved.get(str(folder)) for folder in (root, *root.parents))
-        default = SettingsFile(self.user_folder() / "settings.json").get("defaultProjectTrust") == "always"
-        granted = next((answer for answer in answers if answer is not None), default)
-        return Trust(bool(granted), f"Start pi in {root} and run /trust; it skips the extension silently until then.")
+        default = SettingsFile(self.user_folder() / "settings.json").get("defaultProjectTrust")
+        for folder in (root, *root.parents):
+            answer = saved.get(str(folder))
+            if answer is not None:
+                return bool(answer)
+        return bool(default == "always")
+
+
+HOST = Pi()

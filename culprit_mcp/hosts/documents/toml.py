@@ -17,15 +17,17 @@ def add(text: str, keys: Sequence[str], name: str | None, value: object) -> str:
     """Add a table at the end of the file, where it separates no comment from its subject."""
     assert name and isinstance(value, dict)
     document = tomlkit.parse(text)
-    if isinstance(parent := _find(document, keys), InlineTable):  # TOML forbids extending one from outside.
+    parent = _find(document, keys)
+    if isinstance(parent, InlineTable):  # TOML forbids extending one from outside.
         parent[name] = tomlkit.inline_table()
         parent[name].update(value)
         return tomlkit.dumps(document)
     nested = {name: value}
     for key in reversed(keys):
         nested = {key: nested}
-    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    return text + gap + tomlkit.dumps(nested)
+    if not text:
+        return tomlkit.dumps(nested)
+    return text.removesuffix("\n") + "\n\n" + tomlkit.dumps(nested)
 
 
 def remove(text: str, keys: Sequence[str | int]) -> str:
@@ -33,15 +35,19 @@ def remove(text: str, keys: Sequence[str | int]) -> str:
     document = tomlkit.parse(text)
     _empty(_find(document, keys))
     header = re.escape(".".join(map(str, keys)))
-    document = tomlkit.parse(re.sub(rf"(?m)(?:^\n)?^\[{header}(?:\.[^\]\n]*)?\]\r?\n", "", tomlkit.dumps(document)))
-    if keys[-1] in (parent := _find(document, keys[:-1]) or {}):
+    without_headers = re.sub(rf"(?m)(?:^\n)?^\[{header}(?:\.[^\]\n]*)?\]\r?\n", "", tomlkit.dumps(document))
+    document = tomlkit.parse(without_headers)
+    parent = _find(document, keys[:-1])
+    if parent and keys[-1] in parent:  # It had no header of its own.
         del parent[keys[-1]]
     return tomlkit.dumps(document)
 
 
 def _find(table: Any, keys: Sequence[str | int]) -> Any:
     for key in keys:
-        table = table.get(key) if table else None
+        if not table:
+            return None
+        table = table.get(key)
     return table
 
 

@@ -25,19 +25,21 @@ _WRITES: list[type[events.FileSystemEvent]] = [
 _MAX_WATCHES = 1000  # Each costs a thread.
 
 
-class Changes(events.FileSystemEventHandler):
+class FileMonitor(events.FileSystemEventHandler):
+    """Sets `seen` when a file in the work tree is written to."""
+
     def __init__(self, root: str) -> None:
         self.seen = threading.Event()
         self._root = root
         self._ignored: set[str] = set()
-        self._watches: dict[tuple[str, bool], ObservedWatch] = {}
-        self._gone: list[str] = []
+        self._watches: dict[tuple[str, bool], ObservedWatch] = {}  # By folder, and whether its subfolders count.
+        self._gone: list[str] = []  # Folders that were deleted or moved since the last `follow`.
         logging.getLogger("watchdog").setLevel(logging.ERROR)  # It warns of lost events, which cost us nothing.
         self._observer = Observer()
         self._observer.start()
 
     def follow(self, ignored: Iterable[str]) -> bool:
-        """Watch all but `ignored`, which are paths from the root, and say whether any folder is new to us.
+        """Watch all but `ignored`, which are paths from the root, and say whether any new watch was needed.
 
         Raises OSError when the system cannot watch that much.
         """
@@ -46,9 +48,7 @@ class Changes(events.FileSystemEventHandler):
         wanted = set(self._cover()) if sys.platform == "linux" else {(self._root, True)}
         if len(wanted) > _MAX_WATCHES:
             raise OSError("ignored folders are spread over too many places")
-        gone, self._gone = tuple(f"{folder}/" for folder in self._gone), []
-        for key in [key for key in self._watches if key not in wanted or f"{key[0]}/".startswith(gone)]:
-            self._observer.unschedule(self._watches.pop(key))
+        self._end_stale_watches(wanted)
         new = wanted - self._watches.keys()
         for folder, recursive in new:
             try:
@@ -57,6 +57,13 @@ class Changes(events.FileSystemEventHandler):
                 continue
             self._watches[folder, recursive] = watch
         return bool(new)
+
+    def _end_stale_watches(self, wanted: set[tuple[str, bool]]) -> None:
+        gone, self._gone = self._gone, []  # In one step, since the observer's thread adds to it.
+        gone_prefixes = tuple(f"{folder}/" for folder in gone)
+        for folder, recursive in list(self._watches):
+            if (folder, recursive) not in wanted or f"{folder}/".startswith(gone_prefixes):
+                self._observer.unschedule(self._watches.pop((folder, recursive)))
 
     def close(self) -> None:
         self._observer.stop()
@@ -77,17 +84,35 @@ class Changes(events.FileSystemEventHandler):
         return False
 
     def _cover(self) -> Iterator[tuple[str, bool]]:
-        """Folders on the way to an ignored one are watched alone, and their other subfolders whole."""
-        on_the_way = {self._root}
+        """Watches that cover all but the ignored folders.
+
+        A folder that has an ignored one below it is watched alone. Its other subfolders are watched whole.
+        """
+        above_ignored = self._folders_above_ignored()
+        for folder in above_ignored:
+            try:
+                names = os.listdir(folder)
+            except OSError:
+                continue
+            yield folder, False
+            for name in names:
+                child = os.path.join(folder, name)
+                if child not in above_ignored and self._can_watch(child):
+                    yield child, True
+
+    def _folders_above_ignored(self) -> set[str]:
+        folders = {self._root}
         for path in self._ignored:
-            if os.path.basename(path) not in CACHE_FOLDERS and os.path.isdir(path):
-                while (path := os.path.dirname(path)) not in on_the_way:
-                    on_the_way.add(path)
-        for folder in on_the_way:
-            for _, names, _ in os.walk(folder):
-                yield folder, False
-                for child in (os.path.join(folder, name) for name in names):
-                    is_ours = not (child in on_the_way or self._is_ignored(child) or os.path.islink(child))
-                    if is_ours and os.access(child, os.R_OK):
-                        yield child, True
-                break
+            # Caches are small, and are in so many folders that going round them would take too many watches.
+            if os.path.basename(path) in CACHE_FOLDERS or not os.path.isdir(path):
+                continue
+            parent = os.path.dirname(path)
+            while parent not in folders:
+                folders.add(parent)
+                parent = os.path.dirname(parent)
+        return folders
+
+    def _can_watch(self, path: str) -> bool:
+        if not os.path.isdir(path) or os.path.islink(path):
+            return False
+        return not self._is_ignored(path) and os.access(path, os.R_OK)
