@@ -1,10 +1,12 @@
 """The ids that are read from real runners' output, and whether each run counts as finished."""
 
+import re
 import time
 
 import pytest
 
 from culprit_mcp.checks.runners import read_tests
+from culprit_mcp.checks.runners.registry import INVOCATION
 from culprit_mcp.search.command_judge import Target
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.text import printable
@@ -205,6 +207,17 @@ def test_cargo_stopping_at_an_earlier_binary_says_nothing_of_a_later_one():
     later += earlier.replace("--lib", "--test api")
     assert Target([failing_run(later)], []).read(failing_run(earlier)) == "other"
     assert Target([failing_run(earlier)], []).read(failing_run(later)) == "pass"
+
+
+@pytest.mark.parametrize("words", ["pytest", "vitest run", "cargo nextest run", "go test", "rspec", "npm run test"])
+def test_the_words_that_start_a_runner(words):
+    match = re.match(f"{INVOCATION} ", f"{words} --verbose")
+    assert (match[0], match.groups()) == (f"{words} ", ())
+
+
+@pytest.mark.parametrize("words", ["node app.js", "cargo build", "npm run testing"])
+def test_other_commands_start_no_runner(words):
+    assert not re.match(f"{INVOCATION} ", f"{words} --verbose")
 
 
 def seconds_to_read(text, size):

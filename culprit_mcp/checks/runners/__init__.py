@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from culprit_mcp.checks.runners import compilers, junit_xml, workspaces
-from culprit_mcp.checks.runners.findings import Findings, Mistake, combined
 from culprit_mcp.checks.runners.registry import read_runners
+from culprit_mcp.checks.runners.runner import Mistake, RunnerReport, combined
 
 _LONGEST_LINE = 1000  # So that no pattern's time grows faster than the output.
 # How runners that have no reader here count the tests that they ran.
@@ -16,31 +16,39 @@ _OTHER_TESTS = re.compile(
 
 @dataclass(frozen=True)
 class TestReport:
+    """What a command's output says about its tests, from all the runners that it started."""
+
     failed: dict[str, str] = field(default_factory=dict)  # Test id to kind of failure.
     finished: int = 0  # How many runners reached their end; 0 if any was cut short.
     mistake: Mistake | None = None  # Only when nothing shows that a test ran.
 
 
 def read_tests(output: str, junit: list[bytes]) -> TestReport:
+    """`junit` holds the JUnit XML reports that the command wrote. Their failures are preferred to the printed ones."""
     lines = [line[:_LONGEST_LINE] for line in output.split("\n")]
     packages = {package: _read_package(package, own) for package, own in workspaces.split(lines).items()}
     printed = combined(packages.values())
     written = junit_xml.read(junit)
-    if failed := written.failed or printed.failed:
+    failed = written.failed or printed.failed
+    if failed:
         if printed.cut_short or workspaces.stopped_early(lines):
             return TestReport(failed)
-        return TestReport(failed, printed.finished or len(junit))
-    if printed.ran or written.ran or printed.mistake is None:
-        return TestReport()
-    # A package that says nothing known may have run tests all the same.
-    unexplained = any(package != workspaces.ROOT and not found.mistake for package, found in packages.items())
-    if unexplained or any(map(_OTHER_TESTS.search, lines)):
+        return TestReport(failed, finished=printed.finished or len(junit))
+    if printed.ran or written.ran or printed.mistake is None or _other_tests_may_have_run(packages, lines):
         return TestReport()
     return TestReport(mistake=printed.mistake)
 
 
-def _read_package(package: workspaces.Package, lines: list[str]) -> Findings:
-    findings = read_runners(lines)
-    findings.failed = findings.failed or compilers.read(lines)
-    findings.failed = {package.id_prefix + test: kind for test, kind in findings.failed.items()}
-    return findings
+def _other_tests_may_have_run(packages: dict[workspaces.Package, RunnerReport], lines: list[str]) -> bool:
+    """Whether a runner that is not known here may have run tests, in a workspace's package or anywhere else."""
+    for package, report in packages.items():
+        if package != workspaces.ROOT and not report.mistake:
+            return True
+    return any(map(_OTHER_TESTS.search, lines))
+
+
+def _read_package(package: workspaces.Package, lines: list[str]) -> RunnerReport:
+    report = read_runners(lines)
+    failed = report.failed or compilers.read(lines)
+    report.failed = {package.id_prefix + test: kind for test, kind in failed.items()}
+    return report

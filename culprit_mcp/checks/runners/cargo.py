@@ -6,7 +6,7 @@ so a run that stopped before some binary has a lower count than one that reached
 
 import re
 
-from culprit_mcp.checks.runners.findings import Findings, Mistake, no_tests, rejected
+from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, matches
 
 _BINARY = re.compile(r" +(?:Running .+ \(.+\)|Doc-tests \S+)")
@@ -21,16 +21,21 @@ _BAD_TEST_OPTION = re.compile(r"error: (Unrecognized option: .+|Argument to opti
 _NO_TARGET = re.compile(r"error: (no test target named .+)")
 
 
-def read(lines: list[str]) -> Findings:
+def read(lines: list[str]) -> RunnerReport:
     counts = [int(start[1]) for start in matches(_START, lines)]
-    findings = Findings(ran=any(counts), mistake=_mistake(lines))
+    report = RunnerReport(ran=any(counts), mistake=_mistake(lines))
     # A binary with a harness of its own runs its tests without counting them.
-    if counts and len(counts) >= len(matches(_BINARY, lines)) and not findings.mistake:
-        findings.mistake = no_tests()
-    findings.cut_short = any(line.startswith("error: could not compile ") for line in lines)
-    # The binary is named after its output. The line before it has no package, and `-q` leaves that line out.
-    tests: list[str] = []
-    listed: list[str] | None = None
+    if counts and len(counts) >= len(matches(_BINARY, lines)) and not report.mistake:
+        report.mistake = no_tests()
+    report.cut_short = any(line.startswith("error: could not compile ") for line in lines)
+    _add_binaries(report, lines)
+    return report
+
+
+def _add_binaries(report: RunnerReport, lines: list[str]) -> None:
+    """Add each test binary's failures. Cargo names a binary only after its output, in the advice to rerun it."""
+    tests: list[str] = []  # The failures of the binary that is not named yet.
+    listed: list[str] | None = None  # The names under "failures:", or None outside that list.
     reached_end = False
     for line in lines:
         if _START.fullmatch(line):
@@ -40,21 +45,22 @@ def read(lines: list[str]) -> Findings:
         elif line == "failures:":
             listed = []
         elif line.startswith("test result: "):
-            tests.extend(listed or [])
+            if listed:
+                tests.extend(listed)
             listed = None
             reached_end = line.startswith("test result: FAILED")
-            findings.finished += 1
+            report.finished += 1
         elif rerun := _RERUN.fullmatch(line):
-            findings.failed.update({_id(test, rerun[1]): "" for test in tests})
+            report.failed.update({_id(test, rerun[1]): "" for test in tests})
             # It crashed, or has a harness of its own. Either way its tests are not accounted for.
-            if not reached_end and findings.ran:
-                findings.failed[f"({rerun[1]})"] = ""
-                findings.cut_short = True
-            tests, reached_end = [], False
+            if not reached_end and report.ran:
+                report.failed[f"({rerun[1]})"] = ""
+                report.cut_short = True
+            tests = []
+            reached_end = False
         elif listed is not None and (name := _LISTED.fullmatch(line)):
             listed.append(name[1])
-    findings.failed.update({_id(test, ""): "" for test in tests})
-    return findings
+    report.failed.update({_id(test, ""): "" for test in tests})
 
 
 def _id(test: str, binary: str) -> str:
@@ -66,7 +72,8 @@ def _id(test: str, binary: str) -> str:
 
 
 def _mistake(lines: list[str]) -> Mistake | None:
-    if matches(_USAGE, lines) and (options := matches(_BAD_OPTION, lines)):
+    options = matches(_BAD_OPTION, lines)
+    if options and matches(_USAGE, lines):
         return rejected("cargo test", options[0][1], 1)
     if targets := matches(_NO_TARGET, lines):
         return rejected("cargo test", targets[0][1], 101)
@@ -74,3 +81,6 @@ def _mistake(lines: list[str]) -> Mistake | None:
         if matches(_RERUN, body[:2]):
             return rejected("cargo test", option[1], 101)
     return None
+
+
+RUNNER = Runner(read, invocation=r"cargo(?: run)? test")

@@ -3,7 +3,7 @@
 import re
 
 from culprit_mcp.checks.normalise import kind_of, normalised
-from culprit_mcp.checks.runners.findings import Findings, Mistake, no_tests, rejected
+from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, matches
 
 _PACKAGE = re.compile(r"(?P<result>ok|FAIL|\?)\s+(?P<name>\S+)\s+(?P<detail>(?:[\d.]+s\b|\(cached\)|\[[a-z ]+\]).*)")
@@ -14,49 +14,55 @@ _USAGE = re.compile(r"usage: go test .*|Usage of \S+\.test:")
 _PANIC_NOTE = re.compile(r" \[recovered.*\]$")
 
 
-def read(lines: list[str]) -> Findings:
-    findings = Findings()
+def read(lines: list[str]) -> RunnerReport:
+    report = RunnerReport()
     build_errors = {heading[1]: body[0] for heading, body in blocks(_BUILD_HEADING, lines) if body}
     # A package is named after its output.
     output: list[str] = []
     for line in lines:
         if package := _PACKAGE.fullmatch(line):
-            _add_package(findings, package, output, build_errors)
+            _add_package(report, package, output, build_errors)
             output = []
         else:
             output.append(line)
-    if unplaced := _failures(output):  # A test binary that was started directly.
-        findings.failed.update(unplaced)
-        findings.cut_short = True
-    findings.mistake = _bad_flag(output) or findings.mistake
-    return findings
+    without_a_package = _failures(output)  # From a test binary that was started directly.
+    if without_a_package:
+        report.failed.update(without_a_package)
+        report.cut_short = True
+    if mistake := _bad_flag(output):
+        report.mistake = mistake
+    return report
 
 
-def _add_package(findings: Findings, package: re.Match[str], output: list[str], build_errors: dict[str, str]) -> None:
-    name, detail = package["name"], package["detail"]
-    if package["result"] != "?":
-        findings.finished += 1
-    if package["result"] != "FAIL":
-        found_none = "[no test" in detail or "testing: warning: no tests to run" in output
-        if found_none and not _has_benchmarks(output):
-            findings.mistake = findings.mistake or no_tests()
-        else:
-            findings.ran = True
-    elif failures := _failures(output):
-        findings.failed.update({f"{name} {test}": kind for test, kind in failures.items()})
-        findings.cut_short = findings.cut_short or _ended_abruptly(output)
-    elif mistake := _bad_flag(output):
-        findings.mistake = mistake
-        findings.cut_short = True
-    elif build_errors.get(name, "").endswith(": directory not found"):
-        findings.mistake = rejected("go test", build_errors[name], 1)
-        findings.cut_short = True
-    elif detail.startswith("["):
-        findings.failed[name] = f"{detail.strip('[]')}: {normalised(build_errors.get(name, ''))}"
-        findings.cut_short = True
+def _add_package(report: RunnerReport, package: re.Match[str], output: list[str], build_errors: dict[str, str]) -> None:
+    if package["result"] != "?":  # That marks a package without test files.
+        report.finished += 1
+    if package["result"] == "FAIL":
+        _add_failed_package(report, package, output, build_errors.get(package["name"], ""))
+        return
+    found_none = "[no test" in package["detail"] or "testing: warning: no tests to run" in output
+    if not found_none or _has_benchmarks(output):
+        report.ran = True
+    elif not report.mistake:
+        report.mistake = no_tests()
+
+
+def _add_failed_package(report: RunnerReport, package: re.Match[str], output: list[str], build_error: str) -> None:
+    name = package["name"]
+    failures = _failures(output)
+    if failures:
+        report.failed.update({f"{name} {test}": kind for test, kind in failures.items()})
+        report.cut_short |= _ended_abruptly(output)
+        return
+    report.cut_short = True  # It failed outside any test.
+    if mistake := _bad_flag(output):
+        report.mistake = mistake
+    elif build_error.endswith(": directory not found"):
+        report.mistake = rejected("go test", build_error, 1)
+    elif package["detail"].startswith("["):  # As in "[build failed]".
+        report.failed[name] = f"{package['detail'].strip('[]')}: {normalised(build_error)}"
     else:
-        findings.failed[name] = _panic(output) or f"exit: {normalised(_last_words(output))}"
-        findings.cut_short = True
+        report.failed[name] = _panic(output) or f"exit: {normalised(_last_words(output))}"
 
 
 def _failures(output: list[str]) -> dict[str, str]:
@@ -64,7 +70,11 @@ def _failures(output: list[str]) -> dict[str, str]:
 
 
 def _panic(output: list[str]) -> str:
-    return next((kind_of(_PANIC_NOTE.sub("", line)) for line in output if line.startswith("panic: ")), "")
+    """The kind of the first panic, or nothing."""
+    for line in output:
+        if line.startswith("panic: "):
+            return kind_of(_PANIC_NOTE.sub("", line))
+    return ""
 
 
 def _ended_abruptly(output: list[str]) -> bool:
@@ -77,7 +87,10 @@ def _has_benchmarks(output: list[str]) -> bool:
 
 
 def _last_words(output: list[str]) -> str:
-    return next((line for line in reversed(output) if line.strip() and not line.startswith("exit status ")), "")
+    for line in reversed(output):
+        if line.strip() and not line.startswith("exit status "):
+            return line
+    return ""
 
 
 def _bad_flag(output: list[str]) -> Mistake | None:
@@ -87,3 +100,6 @@ def _bad_flag(output: list[str]) -> Mistake | None:
         if matches(_USAGE, body[:1]):
             return rejected("go test", flag[0], 1, 2)
     return None
+
+
+RUNNER = Runner(read, invocation=r"go(?: run)? test")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 
 from culprit_mcp.checks.normalise import kind_of
-from culprit_mcp.checks.runners.findings import Findings, combined, no_tests, rejected
+from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, combined, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, indentation, matches
 
 _TOTAL = re.compile(r"[#ℹ] (tests|skipped) +(\d+)")
@@ -24,6 +24,7 @@ class _Suites:
         self._open: list[tuple[int, str]] = []
 
     def around(self, line: str) -> list[str]:
+        """The names of the suites that hold `line`. Those that are indented as far as it have ended."""
         while self._open and self._open[-1][0] >= indentation(line):
             self._open.pop()
         return [name for _, name in self._open]
@@ -33,29 +34,38 @@ class _Suites:
         self._open.append((indentation(line), name))
 
 
-def read(lines: list[str]) -> Findings:
-    findings = combined([_read_tap(lines), _read_spec(lines)])
+def read(lines: list[str]) -> RunnerReport:
+    report = combined([_read_tap(lines), _read_spec(lines)])
     totals: defaultdict[str, list[int]] = defaultdict(list)
     for total in matches(_TOTAL, lines):
         totals[total[1]].append(int(total[2]))
-    findings.finished = len(totals["tests"])
-    findings.ran = findings.ran or sum(totals["tests"]) > sum(totals["skipped"])
-    filtered = any("# SKIP test name does not match" in line or "# test name does not match" in line for line in lines)
+    report.finished = len(totals["tests"])
+    if sum(totals["tests"]) > sum(totals["skipped"]):
+        report.ran = True
+    report.mistake = _mistake(lines, totals["tests"])
+    return report
+
+
+def _mistake(lines: list[str], test_counts: list[int]) -> Mistake | None:
     if options := matches(_BAD_OPTION, lines):
-        findings.mistake = rejected("node", options[0][1], 9)
-    elif matches(_NO_FILE, lines) and len(own_lines := _without_npm(lines)) == 1:
-        findings.mistake = rejected("node", own_lines[0], 1)
-    elif findings.finished and (filtered or not any(totals["tests"])):
-        findings.mistake = no_tests()
-    return findings
+        return rejected("node", options[0][1], 9)
+    if matches(_NO_FILE, lines):
+        own_lines = _without_npm(lines)
+        if len(own_lines) == 1:  # Among other lines, those words may be any program's.
+            return rejected("node", own_lines[0], 1)
+    filtered = any("# SKIP test name does not match" in line or "# test name does not match" in line for line in lines)
+    if test_counts and (filtered or not any(test_counts)):
+        return no_tests()
+    return None
 
 
 def _without_npm(lines: list[str]) -> list[str]:
     return [line for line in lines if line.strip() and not line.startswith(("> ", "npm "))]
 
 
-def _read_tap(lines: list[str]) -> Findings:
-    findings, suites = Findings(), _Suites()
+def _read_tap(lines: list[str]) -> RunnerReport:
+    report = RunnerReport()
+    suites = _Suites()
     for line, body in blocks(_TAP_LINE, lines):
         if line["suite"] is not None:
             suites.enter(line[0], _tap_name(line["suite"]))
@@ -64,16 +74,17 @@ def _read_tap(lines: list[str]) -> Findings:
         if not line["name"] or _TAP_DIRECTIVE.search(line["name"]):
             continue
         fields = _tap_fields(body)
-        findings.ran = findings.ran or fields.get("type") != "suite"
+        if fields.get("type") != "suite":
+            report.ran = True
         if line["result"] == "ok" or fields.get("failureType") == "subtestsFailed":
             continue
         file = re.sub(r"^file://|:\d+:\d+$", "", fields.get("location", ""))
         kind = kind_of(f"{fields.get('name', 'Error')}: {fields.get('error', '')}")
-        findings.failed[_id(file, parents, _tap_name(line["name"]))] = kind
+        report.failed[_id(file, parents, _tap_name(line["name"]))] = kind
         # A file died, or a suite threw before it had declared all of its tests.
         if "exitCode" in fields or fields.get("type") == "suite":
-            findings.cut_short = True
-    return findings
+            report.cut_short = True
+    return report
 
 
 def _tap_name(text: str) -> str:
@@ -101,10 +112,28 @@ def _unquoted(value: str) -> str:
     return value
 
 
-def _read_spec(lines: list[str]) -> Findings:
-    # The tree has a failure's suites, and the list at the end has its file. Its name and time join the two.
-    parents: defaultdict[tuple[str, str], deque[list[str]]] = defaultdict(deque)
-    findings, suites = Findings(), _Suites()
+def _read_spec(lines: list[str]) -> RunnerReport:
+    """The tree of results has a failure's suites, and the list at the end has its file."""
+    report = RunnerReport()
+    suites_of = _suites_by_result(lines)
+    suite_names = {line["name"] for line in matches(_SPEC_LINE, lines) if line["mark"] == "▶"}
+    for heading, body in blocks(_SPEC_FAILURE, lines):
+        line = _SPEC_LINE.fullmatch(body[0]) if body else None
+        if not line or line["mark"] != "✖" or line["directive"]:
+            continue
+        waiting = suites_of[line["name"], line["time"]]
+        suites = waiting.popleft() if waiting else []
+        report.failed[_id(heading[1], suites, line["name"])] = first_error(body)
+        # A file died, or a suite threw before it had declared all of its tests.
+        if body[1:2] == ["  'test failed'"] or line["name"] in suite_names:
+            report.cut_short = True
+    return report
+
+
+def _suites_by_result(lines: list[str]) -> defaultdict[tuple[str, str], deque[list[str]]]:
+    """The suites around each result in the tree, by its name and time. Results that share both are in order."""
+    found: defaultdict[tuple[str, str], deque[list[str]]] = defaultdict(deque)
+    suites = _Suites()
     for previous, text in zip(["", *lines], lines, strict=False):
         line = _SPEC_LINE.fullmatch(text)
         if not line or _SPEC_FAILURE.fullmatch(previous):
@@ -112,17 +141,8 @@ def _read_spec(lines: list[str]) -> Findings:
         if line["mark"] == "▶" and not line["time"]:
             suites.enter(text, line["name"])
         else:
-            parents[line["name"], line["time"]].append(suites.around(text))
-    suite_names = {line["name"] for line in matches(_SPEC_LINE, lines) if line["mark"] == "▶"}
-    for heading, body in blocks(_SPEC_FAILURE, lines):
-        line = _SPEC_LINE.fullmatch(body[0]) if body else None
-        if not line or line["mark"] != "✖" or line["directive"]:
-            continue
-        waiting = parents[line["name"], line["time"]]
-        findings.failed[_id(heading[1], waiting.popleft() if waiting else [], line["name"])] = first_error(body)
-        if body[1:2] == ["  'test failed'"] or line["name"] in suite_names:
-            findings.cut_short = True
-    return findings
+            found[line["name"], line["time"]].append(suites.around(text))
+    return found
 
 
 def _id(file: str, suites: list[str], name: str) -> str:
@@ -130,3 +150,6 @@ def _id(file: str, suites: list[str], name: str) -> str:
     if not file or f"/{file}".endswith(f"/{name}") or name.endswith(f"/{file}"):
         return " › ".join([*suites, file or name])
     return " › ".join([file, *suites, name])
+
+
+RUNNER = Runner(read, invocation="node --test")

@@ -7,8 +7,8 @@ import re
 from collections import Counter, defaultdict, deque
 
 from culprit_mcp.checks.normalise import kind_of
-from culprit_mcp.checks.runners.findings import Findings, Mistake, no_tests, rejected
 from culprit_mcp.checks.runners.pytest_sections import BANNER, Section, read_sections
+from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import matches, tallies
 
 _END = re.compile(r"(?:=+ )?(no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)\b.*")
@@ -23,27 +23,28 @@ _USAGE = re.compile(r"ERROR: usage: .+ \[options\] \[file_or_dir\].*")
 _COMPLAINT = re.compile(r"[^:]+: error: (.+)")
 _BAD_SELECTION = re.compile(r"ERROR: ((?:file or directory not found|not found|Wrong expression passed to '-.'): .+)")
 _OUTCOMES_OF_A_RUN = {"passed", "failed", "xfailed", "xpassed", "error", "errors"}
+_MAX_DASHES = 20  # In one test's id. Trying every one in a long line would take quadratic time.
 
 
-def read(lines: list[str]) -> Findings:
+def read(lines: list[str]) -> RunnerReport:
     ends = [tallies(end[1]) for end in matches(_END, lines)]
     finished = len([end for end in ends if end.keys() & _OUTCOMES_OF_A_RUN])
-    findings = Findings(finished=finished, cut_short=bool(matches(_STOPPED, lines)), ran=finished > 0)
-    findings.mistake = _mistake(lines, ends)
+    report = RunnerReport(finished=finished, cut_short=bool(matches(_STOPPED, lines)), ran=finished > 0)
+    report.mistake = _mistake(lines, ends)
     sections = read_sections(lines)
     named = _named_tests(lines, {section.title for section in sections})
-    for outcome in ("FAILED", "ERROR"):
+    for outcome, mark in (("FAILED", "F"), ("ERROR", "E")):
         own_sections = [section for section in sections if section.outcome == outcome]
-        _add_failures(findings, own_sections, named[outcome], _files_in_progress(lines, outcome[0]))
-    if any("::" not in test for test in findings.failed):  # A file could not be collected.
-        findings.cut_short = True
+        _add_failures(report, own_sections, named[outcome], _files_in_progress(lines, mark))
+    if any("::" not in test for test in report.failed):  # A file could not be collected.
+        report.cut_short = True
     counted = {word for end in ends for word in end}
     shown = {section.outcome for section in sections} | {outcome for outcome, tests in named.items() if tests}
     if "failed" in counted and "FAILED" not in shown:
-        _add_failing_files(findings, lines)
+        _add_failing_files(report, lines)
     elif counted & {"error", "errors"} and "ERROR" not in shown:
-        findings.cut_short = True  # Nothing says which tests had those errors.
-    return findings
+        report.cut_short = True  # Nothing says which tests had those errors.
+    return report
 
 
 def _named_tests(lines: list[str], titles: set[str]) -> dict[str, dict[str, str]]:
@@ -66,15 +67,18 @@ def _named_tests(lines: list[str], titles: set[str]) -> dict[str, dict[str, str]
 
 
 def _split_summary(text: str, titles: set[str]) -> tuple[str, str]:
-    """` - ` starts the message, but a parameter or a path can hold it too."""
-    pieces = text.split(" - ", 20)
-    splits = [(" - ".join(pieces[:count]), " - ".join(pieces[count:])) for count in range(1, len(pieces) + 1)]
-    splits = [(test, message) for test, message in splits if _FILE.fullmatch(test.partition("::")[0])]
+    """A summary line's id and message. ` - ` separates the two, but a parameter or a path can hold it too."""
+    pieces = text.split(" - ", _MAX_DASHES)
+    splits = []
+    for count in range(1, len(pieces) + 1):
+        test = " - ".join(pieces[:count])
+        if _FILE.fullmatch(test.partition("::")[0]):
+            splits.append((test, " - ".join(pieces[count:])))
     for test, message in splits:
         if _title(test) in titles:
             return test, message
     for test, message in splits:
-        if "[" not in test.partition("::")[2] or test.endswith("]"):
+        if "[" not in test.partition("::")[2] or test.endswith("]"):  # Its parameters are not cut in two.
             return test, message
     return "", ""
 
@@ -82,8 +86,10 @@ def _split_summary(text: str, titles: set[str]) -> tuple[str, str]:
 def _title(test: str) -> str:
     """The title of a test's section."""
     file, _, name = test.partition("::")
+    if not name:
+        return file
     name, bracket, parameters = name.partition("[")
-    return name.replace("::", ".") + bracket + parameters or file
+    return name.replace("::", ".") + bracket + parameters
 
 
 def _id(file: str, title: str) -> str:
@@ -92,14 +98,17 @@ def _id(file: str, title: str) -> str:
     return f"{file}::{name.replace('.', '::')}{title.removeprefix(name)}"
 
 
-def _add_failures(findings: Findings, sections: list[Section], named: dict[str, str], files: list[str]) -> None:
+def _add_failures(report: RunnerReport, sections: list[Section], named: dict[str, str], files: list[str]) -> None:
+    """Add the failures of one outcome. `named` are the ids that were printed whole, and `files` those of its marks."""
     # Tests of one title in several files have their sections in the order in which they are named.
     by_title: defaultdict[str, deque[str]] = defaultdict(deque)
     for test, message in named.items():
         by_title[_title(test)].append(test)
-        findings.failed.setdefault(test, kind_of(message))
+        report.failed.setdefault(test, kind_of(message))
     run_sections = [section for section in sections if section.phase != "collecting"]
-    file_of = dict(zip(run_sections, files, strict=True)) if len(files) == len(run_sections) else {}
+    file_of = {}
+    if len(files) == len(run_sections):  # The marks and the sections are in the same order.
+        file_of = dict(zip(run_sections, files, strict=True))
     for section in sections:
         if waiting := by_title.get(section.title):
             test = waiting.popleft() if len(waiting) > 1 else waiting[0]
@@ -108,10 +117,10 @@ def _add_failures(findings: Findings, sections: list[Section], named: dict[str, 
         else:
             test = _id(file_of.get(section, section.file), section.title)
             if section.outcome == "ERROR" and section not in file_of:
-                findings.cut_short = True  # That file is the fixture's, so the test may have another id elsewhere.
+                report.cut_short = True  # That file is the fixture's, so the test may have another id elsewhere.
         # The summary cuts messages to the terminal's width, so the section's is better.
-        if section.error or test not in findings.failed:
-            findings.failed[test] = kind_of(section.error)
+        if section.error or test not in report.failed:
+            report.failed[test] = kind_of(section.error)
 
 
 def _files_in_progress(lines: list[str], mark: str) -> list[str]:
@@ -122,19 +131,20 @@ def _files_in_progress(lines: list[str], mark: str) -> list[str]:
         if BANNER.fullmatch(line):
             file = ""
         elif progress := _PROGRESS.fullmatch(line):
-            file = progress[1] or file
+            if progress[1]:  # A line that continues the one before names no file.
+                file = progress[1]
             if file:
                 files.extend(file for symbol in progress[2] if symbol == mark)
     return files
 
 
-def _add_failing_files(findings: Findings, lines: list[str]) -> None:
+def _add_failing_files(report: RunnerReport, lines: list[str]) -> None:
     """With `--tb=line` or `--tb=no` and no summary, no test is named. Each file then stands for its tests."""
     files = _files_in_progress(lines, "F") + _files_in_progress(lines, "E")
     if not files:
         files = [crash[1] for crash in matches(_CRASH_LINE, lines) if "Warning: " not in crash[0]]
-        findings.cut_short = True  # These are where the errors were raised, which need not be where the tests are.
-    findings.failed.update({file: f"failing tests: {count}" for file, count in Counter(files).items()})
+        report.cut_short = True  # These are where the errors were raised, which need not be where the tests are.
+    report.failed.update({file: f"failing tests: {count}" for file, count in Counter(files).items()})
 
 
 def _mistake(lines: list[str], ends: list[dict[str, int]]) -> Mistake | None:
@@ -150,3 +160,6 @@ def _mistake(lines: list[str], ends: list[dict[str, int]]) -> Mistake | None:
     if all(end.keys() <= {"deselected", "warning", "warnings"} for end in ends):
         return no_tests(5)
     return None
+
+
+RUNNER = Runner(read, invocation="pytest")

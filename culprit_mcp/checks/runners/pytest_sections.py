@@ -20,6 +20,8 @@ _ROOT = re.compile(r"rootdir: (.+?)(?:, \w+: .*)?")
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """What pytest printed about one failure."""
+
     title: str  # `TestCart.test_total[a]`, with no file.
     phase: str  # "call", "setup", "teardown" or "collecting".
     file: str  # As far as the traceback tells.
@@ -42,7 +44,8 @@ def read_sections(lines: list[str]) -> list[Section]:
         traceback = _before_captured_output(body)
         file = _test_file(traceback, heading["title"]).removeprefix(root)
         section = Section(heading["title"], heading["phase"] or "call", file, _error(traceback))
-        # Passes have sections too, and other programs underline titles. But the banner may have been cut off.
+        # Passes have sections too, and other programs underline titles, so the banner above must tell.
+        # If that was cut off, a section must at least look like a failure.
         if banner in ("FAILURES", "ERRORS") or (not banner and section.file and section.error):
             sections.append(section)
     return sections
@@ -73,13 +76,20 @@ def _error(traceback: list[str]) -> str:
     """The first line of the last error."""
     error = ""
     for previous, line in zip(["", *traceback], traceback, strict=False):
-        if line.startswith("E  ") and not (previous.startswith("E ") and kind_of(error)):
+        if not line.startswith("E  "):
+            continue
+        continues_an_error = previous.startswith("E ") and bool(kind_of(error))
+        if not continues_an_error:
             error = line[1:]
     return error or _native_error(traceback)
 
 
 def _native_error(traceback: list[str]) -> str:
+    """The last error in a traceback of Python's own style: the first line after a frame that is not indented."""
     error = ""
     for _, after_frame in blocks(_NATIVE_FRAME, traceback):
-        error = next((line for line in after_frame if line and not line.startswith(" ")), error)
+        for line in after_frame:
+            if line and not line.startswith(" "):
+                error = line
+                break
     return error

@@ -1,29 +1,43 @@
-"""The runners that can be read. A command may start several, so each reader sees the output."""
+"""The test runners that are known."""
 
 import re
 
 from culprit_mcp.checks.runners import cargo, ctest, go, jest, meson, mocha, nextest, node, pytest, unittest, vitest
-from culprit_mcp.checks.runners.findings import Findings, combined
+from culprit_mcp.checks.runners.runner import RunnerReport, combined
 
-# These start test programs and quote their output, which would otherwise be read as a second runner's.
-_QUOTING_RUNNERS = [
-    (ctest.read, ctest.START, ctest.END),
-    (meson.read, meson.START, meson.END),
-    (nextest.read, nextest.START, nextest.END),
-]
-_RUNNERS = [pytest.read, unittest.read, node.read, jest.read, vitest.read, mocha.read, go.read, cargo.read]
+# A runner that quotes other programs' output hides it from those below, so such runners come first.
+RUNNERS = (
+    ctest.RUNNER,
+    meson.RUNNER,
+    nextest.RUNNER,
+    pytest.RUNNER,
+    unittest.RUNNER,
+    node.RUNNER,
+    jest.RUNNER,
+    vitest.RUNNER,
+    mocha.RUNNER,
+    go.RUNNER,
+    cargo.RUNNER,
+)
+# Commands that are known to run tests, and have no module that reads their output.
+_OTHER_INVOCATIONS = ("rspec", r"(?:make|dotnet|deno|mix|swift|npm|pnpm|yarn|bun)(?: run)? test")
+
+# A regular expression without capturing groups for the words that start any test runner.
+INVOCATION = "(?:{})".format("|".join([*(runner.invocation for runner in RUNNERS), *_OTHER_INVOCATIONS]))
 
 
-def read_runners(lines: list[str]) -> Findings:
-    parts = []
-    for read, start, end in _QUOTING_RUNNERS:
-        parts.append(read(lines))
-        lines = _outside(lines, start, end)
-    parts.extend(read(lines) for read in _RUNNERS)
-    return combined(parts)
+def read_runners(lines: list[str]) -> RunnerReport:
+    """A command may start several runners, so each one reads the output."""
+    reports = []
+    for runner in RUNNERS:
+        reports.append(runner.read(lines))
+        if runner.quotes_between:
+            lines = _outside(lines, *runner.quotes_between)
+    return combined(reports)
 
 
 def _outside(lines: list[str], start: re.Pattern[str], end: re.Pattern[str]) -> list[str]:
+    """The lines that are not between a `start` and its `end`."""
     outside: list[str] = []
     inside: list[str] = []
     for line in lines:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from culprit_mcp.checks.normalise import ERROR_LINE, kind_of
 
+_LINES_TO_AN_ERROR = 200  # Further from a test's heading, an error is more likely to be about something else.
+
 
 def matches(pattern: re.Pattern[str], lines: list[str]) -> list[re.Match[str]]:
     """The lines that the pattern matches whole."""
@@ -19,7 +21,8 @@ def blocks(heading: re.Pattern[str], lines: list[str]) -> Iterator[tuple[re.Matc
         if match := heading.fullmatch(line):
             if current:
                 yield current, body
-            current, body = match, []
+            current = match
+            body = []
         else:
             body.append(line)
     if current:
@@ -28,7 +31,7 @@ def blocks(heading: re.Pattern[str], lines: list[str]) -> Iterator[tuple[re.Matc
 
 def first_error(lines: list[str]) -> str:
     """The kind of the first error under a test's heading."""
-    for line in map(str.strip, lines[:200]):
+    for line in map(str.strip, lines[:_LINES_TO_AN_ERROR]):
         if ERROR_LINE.match(line) or line.startswith("expect("):
             return kind_of(line)
     return ""

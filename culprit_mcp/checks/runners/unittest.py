@@ -2,7 +2,7 @@
 
 import re
 
-from culprit_mcp.checks.runners.findings import Findings, no_tests, rejected
+from culprit_mcp.checks.runners.runner import Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, matches
 
 _RULE = re.compile(r"={5,}")
@@ -14,20 +14,20 @@ _NOT_A_TEST = re.compile(r"unittest\.loader\._FailedTest|^setUp(?:Class|Module) 
 _ENDS_WITHOUT_FAILING = re.compile(r"(?:[.sxu]|\bok|\bskipped .*|expected failure)$")
 
 
-def read(lines: list[str]) -> Findings:
+def read(lines: list[str]) -> RunnerReport:
     counts = [int(end[1]) for end in matches(_END, lines)]
-    findings = Findings(finished=len(counts), ran=any(counts))
+    report = RunnerReport(finished=len(counts), ran=any(counts))
     for _, body in blocks(_RULE, lines):
         if body and (failure := _FAILURE.fullmatch(body[0])):
-            findings.failed[failure[1]] = first_error(body)
-    findings.cut_short = any(map(_NOT_A_TEST.search, findings.failed))
-    if len(findings.failed) == 1 and not _went_on_after_failing(lines):
-        findings.cut_short = True
+            report.failed[failure[1]] = first_error(body)
+    report.cut_short = any(map(_NOT_A_TEST.search, report.failed))
+    if len(report.failed) == 1 and not _went_on_after_failing(lines):
+        report.cut_short = True
     if usage := matches(_USAGE, lines):
-        findings.mistake = rejected("unittest", usage[0][1], 2)
+        report.mistake = rejected("unittest", usage[0][1], 2)
     elif counts:
-        findings.mistake = no_tests(5)
-    return findings
+        report.mistake = no_tests(5)
+    return report
 
 
 def _went_on_after_failing(lines: list[str]) -> bool:
@@ -39,3 +39,6 @@ def _went_on_after_failing(lines: list[str]) -> bool:
         if line and not _RULE.fullmatch(line):
             progress = line
     return bool(_ENDS_WITHOUT_FAILING.search(progress))
+
+
+RUNNER = Runner(read, invocation=r"unittest(?: discover)?")

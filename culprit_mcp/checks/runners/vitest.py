@@ -2,37 +2,42 @@
 
 import re
 
-from culprit_mcp.checks.runners.findings import Findings, Mistake, no_tests, rejected
+from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, matches
 
 _FAILURE = re.compile(r" +FAIL +(\S.*(?: > .+| \[ .+ \]))")
-_TOTAL = re.compile(r" +(Test Files|Tests)  (\d+ [a-z ]+(?:\| \d+ [a-z ]+)*)\((\d+)\)")
+_TOTAL = re.compile(r" +(?P<of>Test Files|Tests)  (?P<tallies>\d+ [a-z ]+(?:\| \d+ [a-z ]+)*)\((?P<planned>\d+)\)")
 _FAILED_SUITES = re.compile(r"⎯+ Failed Suites \d+ ⎯+")
 _NO_FILES = re.compile(r"No test files found, exiting with code \d")
 _BAD_OPTION = re.compile(r"CACError: (.+)")
 
 
-def read(lines: list[str]) -> Findings:
-    findings = Findings(cut_short=bool(matches(_FAILED_SUITES, lines)))
+def read(lines: list[str]) -> RunnerReport:
+    report = RunnerReport(cut_short=bool(matches(_FAILED_SUITES, lines)))
     # Tests with the same error are listed together, above one copy of it.
     kind = ""
     for failure, body in reversed(list(blocks(_FAILURE, lines))):
         if body:
             kind = first_error(body)
-        findings.failed[failure[1]] = kind
+        report.failed[failure[1]] = kind
     for total in matches(_TOTAL, lines):
-        if sum(map(int, re.findall(r"\d+", total[2]))) < int(total[3]):  # `--bail` leaves some unaccounted for.
-            findings.cut_short = True
-        if total[1] != "Tests":
+        accounted_for = sum(map(int, re.findall(r"\d+", total["tallies"])))
+        if accounted_for < int(total["planned"]):  # `--bail`.
+            report.cut_short = True
+        if total["of"] != "Tests":
             continue
-        if "passed" in total[2] or "fail" in total[2]:
-            findings.finished += 1
-            findings.ran = True
+        if "passed" in total["tallies"] or "fail" in total["tallies"]:
+            report.finished += 1
+            report.ran = True
         else:
-            findings.mistake = Mistake("it skipped every test", (0,))
+            report.mistake = Mistake("it skipped every test", (0,))
     if matches(_NO_FILES, lines):
-        findings.mistake = no_tests(1)
+        report.mistake = no_tests(1)
     # Other programs use the same library for their options.
-    if (options := matches(_BAD_OPTION, lines)) and any("/vitest/dist/" in line for line in lines):
-        findings.mistake = rejected("Vitest", options[0][1], 1)
-    return findings
+    options = matches(_BAD_OPTION, lines)
+    if options and any("/vitest/dist/" in line for line in lines):
+        report.mistake = rejected("Vitest", options[0][1], 1)
+    return report
+
+
+RUNNER = Runner(read, invocation=r"vitest(?: run)?")

@@ -18,6 +18,8 @@ _TURBO_FAILED = re.compile(r" *ERROR +run failed: .*")
 
 
 class Package(NamedTuple):
+    """A package of a workspace, and what is put before the ids of its tests."""
+
     name: str
     id_prefix: str
 
@@ -31,7 +33,7 @@ def split(lines: list[str]) -> dict[Package, list[str]]:
     packages: defaultdict[Package, list[str]] = defaultdict(list)
     unprefixed = []
     for line in lines:
-        prefix, _, rest = f"{line} ".partition(": ")
+        prefix, _, rest = f"{line} ".partition(": ")  # The space is for an empty line, which ends with the colon.
         if prefix in prefixes:
             packages[Package(prefix, f"{prefix}: ")].append(rest[:-1])
         else:
@@ -65,7 +67,8 @@ def _split_at_banners(lines: list[str]) -> dict[Package, list[str]]:
             if name != root_name and (recursive or name in members):
                 package = Package(name, f"{name}: ")
             else:
-                root_name = root_name or name
+                if not root_name:  # The first banner is that of the script that the user ran.
+                    root_name = name
                 package = ROOT if name == root_name else Package(name, "")
         packages[package].append(line)
     return packages
