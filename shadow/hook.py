@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 OFF_SWITCH = "CULPRIT_MCP_NO_RECORD"
 # How long the agent is kept waiting, well under any host's limit. After that the snapshot goes on in the background.
 _WAIT_SECONDS = 15
-_BASELINE_WAIT_SECONDS = (
-    4  # The first snapshot reads every file, and holds no edit that could be given to the wrong call.
-)
+_BASELINE_WAIT_SECONDS = 4  # The first snapshot reads every file, which can take too long to wait for.
 _SHORTEST_WAIT_SECONDS = 0.5
 _COMMAND_CPU_SECONDS = 0.5  # For reading a shell command. A usual one takes a few milliseconds.
 _MAX_REPLY_BYTES = 1 << 16

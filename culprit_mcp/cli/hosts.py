@@ -102,7 +102,8 @@ def doctor(hosts: Hosts = None, as_json: AsJson = False) -> None:
     from culprit_mcp.hosts.doctor import diagnose
     from culprit_mcp.hosts.wording import diagnosis_lines
 
-    diagnosis = diagnose(find_project(os.getcwd()), host_names(hosts or []))
+    names = host_names(hosts) if hosts else []
+    diagnosis = diagnose(find_project(os.getcwd()), names)
     if as_json:
         _print([json.dumps(diagnosis.model_dump())])
     else:

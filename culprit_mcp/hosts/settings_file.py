@@ -24,7 +24,7 @@ class SettingsUndo(BaseModel):
     created: bool = True  # The file is deleted if nothing else is left in it.
     added: list[Setting] = []
     containers: list[tuple[str, ...]] = []  # The tables and lists that we found there and added to.
-    # Kept only when taking our settings out does not restore the layout, since settings can hold secrets.
+    # The file's earlier text. It can hold secrets, so it is kept only if taking ours out would not restore the layout.
     original: str | None = None
     digest: str | None = None  # Of the text as we left it.
 

@@ -18,9 +18,7 @@ from shadow.adapters.fields import (
 )
 from shadow.event import Event
 
-_TAIL_BYTES = (
-    2 << 20
-)  # How much of the transcript's end is read. A command's record is long, since it holds the output.
+_TAIL_BYTES = 2 << 20  # Read from the transcript's end. A command's record is long, since it holds the output.
 
 
 def read(payload: Payload) -> Event | None:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from shadow.event import Event, EventKind
 from shadow.redact import storable
@@ -26,17 +26,30 @@ _PATCH_ARGUMENTS = ("command", "patchText", "input")
 _MAX_PATHS = 2000  # A patch that names more is treated like a shell call, which names none.
 
 
-class Adapter(NamedTuple):
+class Adapter:
     """All that the hook and the MCP server know about one host. Each host's module has one, named `ADAPTER`."""
 
-    read: Callable[[Payload], Event | None]  # Returns None for an event that is not recorded.
-    reply: Callable[[Payload, str], str]  # What the hook prints to put a note in the agent's context.
-    mcp_client: str  # How the name that the host gives to an MCP server begins, in lower case.
-    always_uses_bash: bool = False  # Otherwise the agent's commands run in the user's own shell.
-    shell_keeps_its_folder: bool = False  # A `cd` in one shell call still holds in the next.
-    start_folder_variable: str | None = None  # Tells the hook in which folder the host was started.
-    session_variable: str | None = None  # Tells the MCP server which session started it.
-    call_id_field: str | None = None  # The field of an MCP request's metadata that holds the tool call's id.
+    # A plain class, because defining a NamedTuple would add to the hook's start-up.
+    def __init__(
+        self,
+        read: Callable[[Payload], Event | None],  # Returns None for an event that is not recorded.
+        reply: Callable[[Payload, str], str],  # What the hook prints to put a note in the agent's context.
+        *,
+        mcp_client: str,  # How the name that the host gives to an MCP server begins, in lower case.
+        always_uses_bash: bool = False,  # Otherwise the agent's commands run in the user's own shell.
+        shell_keeps_its_folder: bool = False,  # A `cd` in one shell call still holds in the next.
+        start_folder_variable: str | None = None,  # Tells the hook in which folder the host was started.
+        session_variable: str | None = None,  # Tells the MCP server which session started it.
+        call_id_field: str | None = None,  # The field of an MCP request's metadata that holds the tool call's id.
+    ) -> None:
+        self.read = read
+        self.reply = reply
+        self.mcp_client = mcp_client
+        self.always_uses_bash = always_uses_bash
+        self.shell_keeps_its_folder = shell_keeps_its_folder
+        self.start_folder_variable = start_folder_variable
+        self.session_variable = session_variable
+        self.call_id_field = call_id_field
 
 
 def plain_reply(payload: Payload, note: str) -> str:
