@@ -17,6 +17,8 @@ def step(name, arguments):
 
 
 class RealHost:
+    """An installed host. A subclass gives its set-up, its command line, and its `tools` to write, edit and run."""
+
     mcp_prefix = "mcp__culprit__"
     path_argument = "file_path"
     model = "mock-1"
@@ -24,7 +26,8 @@ class RealHost:
     def __init__(self, p):
         assert BINARIES.exists(), "run .ci/install-hosts first"
         self.p = p
-        self.script, self.log = p.base / "script.json", p.base / "requests.jsonl"
+        self.script = p.base / "script.json"
+        self.log = p.base / "requests.jsonl"
         # Our own commands are not on this PATH: what install wires must work without it.
         self.env = p.env | {"PATH": f"{BINARIES}:/usr/bin:/bin", "SHELL": "/bin/bash"} | self.configure()
 
@@ -73,8 +76,11 @@ class RealHost:
         return step(self.tools[2], {"command": command, "description": "Run it"})
 
 
-class ClaudeCode(RealHost):
-    name, tools = "claude-code", ("Write", "Edit", "Bash")
+class RealClaudeCode(RealHost):
+    """Claude Code, with Anthropic's API."""
+
+    name = "claude-code"
+    tools = ("Write", "Edit", "Bash")
     model = "claude-opus-5-6"
 
     def configure(self):
@@ -89,8 +95,11 @@ class ClaudeCode(RealHost):
         return {"old_string": old, "new_string": new}
 
 
-class Codex(RealHost):
-    name, tools = "codex", ("apply_patch", "apply_patch", "Bash")
+class RealCodex(RealHost):
+    """Codex, with OpenAI's Responses API."""
+
+    name = "codex"
+    tools = ("apply_patch", "apply_patch", "Bash")
     model = "gpt-6.3-astra"
 
     def configure(self):
@@ -119,9 +128,13 @@ class Codex(RealHost):
         return step("exec_command", {"cmd": command})
 
 
-class GeminiCli(RealHost):
-    name, tools = "gemini-cli", ("write_file", "replace", "run_shell_command")
-    mcp_prefix, model = "mcp_culprit_", "gemini-2.5-flash"
+class RealGeminiCli(RealHost):
+    """Gemini CLI, with Google's API."""
+
+    name = "gemini-cli"
+    tools = ("write_file", "replace", "run_shell_command")
+    mcp_prefix = "mcp_culprit_"
+    model = "gemini-2.5-flash"
 
     def configure(self):
         settings = {
@@ -140,8 +153,12 @@ class GeminiCli(RealHost):
         return {"instruction": "Change it", "old_string": old, "new_string": new}
 
 
-class Pi(RealHost):
-    name, tools, path_argument = "pi", ("write", "edit", "bash"), "path"
+class RealPi(RealHost):
+    """pi, with OpenAI's chat API."""
+
+    name = "pi"
+    tools = ("write", "edit", "bash")
+    path_argument = "path"
     launch = ("pi", "--provider", "mock", "--model", "mock-1")
 
     def configure(self):
@@ -160,9 +177,13 @@ class Pi(RealHost):
         return step("bash", {"command": command})
 
 
-class Opencode(RealHost):
-    name, tools = "opencode", ("write", "edit", "bash")
-    mcp_prefix, path_argument = "culprit_", "filePath"
+class RealOpencode(RealHost):
+    """opencode, with OpenAI's chat API."""
+
+    name = "opencode"
+    tools = ("write", "edit", "bash")
+    mcp_prefix = "culprit_"
+    path_argument = "filePath"
 
     def configure(self, **settings):
         options = {"baseURL": f"{URL}/v1", "apiKey": "dummy"}

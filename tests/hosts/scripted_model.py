@@ -17,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 PORT = 8931  # Free, since each run has a network of its own.
+MAX_CALLS = 40  # Ends a step whose "until" never comes.
 
 
 def results(request):
@@ -32,10 +33,12 @@ def results(request):
 def next_call(script, request):
     if not (request.get("tools") or "input" in request):  # A side request, such as for a title.
         return None
-    seen, position = results(request), 0
+    seen = results(request)
+    position = 0
     for result in seen:
-        position += position < len(script) and script[position].get("until", "") in result
-    if position == len(script) or len(seen) > 40:
+        if position < len(script) and script[position].get("until", "") in result:
+            position += 1
+    if position == len(script) or len(seen) > MAX_CALLS:
         return None
     arguments = script[position]["arguments"]
     if isinstance(arguments, dict) and arguments.get("edit") == "{edit}":
@@ -47,7 +50,8 @@ def next_call(script, request):
 def anthropic(call, request):
     usage = {"input_tokens": 10, "output_tokens": 5}
     message = {"id": uuid.uuid4().hex, "type": "message", "role": "assistant", "content": [], "usage": usage}
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
+    block = {"type": "text", "text": ""}
+    delta = {"type": "text_delta", "text": "Done."}
     if call:
         block = {"type": "tool_use", "id": call["id"], "name": call["name"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call["arguments"])}
@@ -106,9 +110,18 @@ WIRES = {
 }
 
 
-class Model(BaseHTTPRequestHandler):
+def wire_for(path):
+    for ending, wire in WIRES.items():
+        if path.endswith(ending):
+            return wire
+    return None
+
+
+class ScriptedModel(BaseHTTPRequestHandler):
+    """Answers each request with the script's next tool call, in the format that the path asks for."""
+
     def do_POST(self):
-        wire = next((wire for end, wire in WIRES.items() if self.path.partition("?")[0].endswith(end)), None)
+        wire = wire_for(self.path.partition("?")[0])
         if not wire:
             return self.send_error(404)
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -116,7 +129,8 @@ class Model(BaseHTTPRequestHandler):
             log.write(json.dumps(request) + "\n")
         records = wire(next_call(json.loads(Path(sys.argv[1]).read_text()), request), request)
         body = "".join(map(server_sent, records))
-        body += "data: [DONE]\n\n" if wire is openai_chat else ""
+        if wire is openai_chat:
+            body += "data: [DONE]\n\n"
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(body)))
@@ -128,5 +142,5 @@ class Model(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True).start()
+    threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), ScriptedModel).serve_forever, daemon=True).start()
     sys.exit(subprocess.call(sys.argv[3:]))

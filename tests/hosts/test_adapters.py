@@ -13,7 +13,8 @@ from shadow.adapters import HOSTS, always_uses_bash, host_of, parse, reply
 from shadow.recorder import Recorder
 
 PAYLOADS = Path(__file__).parents[2] / "fixtures/payloads"
-ROOT, CALC = "/home/dev/project", "/home/dev/project/calc.py"
+ROOT = "/home/dev/project"
+CALC = "/home/dev/project/calc.py"
 PROMPT = "Add an add() function"
 CURSOR = {"conversation_id": "c", "cursor_version": "3", "cwd": "", "workspace_roots": ["/other", ROOT]}
 COPILOT = {"session_id": "s", "timestamp": "2026-01-01T00:00:00Z", "cwd": ROOT}

@@ -14,7 +14,9 @@ from culprit_mcp.hosts.documents import jsonc
 from culprit_mcp.hosts.pi_command import arguments
 from shadow.errors import UserError
 
-GEMINI, CODEX, CLAUDE = ".gemini/settings.json", ".codex/config.toml", ".claude/settings.local.json"
+GEMINI = ".gemini/settings.json"
+CODEX = ".codex/config.toml"
+CLAUDE = ".claude/settings.local.json"
 THEIR_HOOK = '{"hooks": [{"type": "command", "command": "lint"}]}'
 AS_SAVED = [
     (GEMINI, ""),
@@ -49,7 +51,8 @@ def everything(folder):
 
 @pytest.mark.parametrize("for_user", [False, True])
 def test_every_host_comes_and_goes_without_a_trace(p, project, for_user):
-    owner, before = None if for_user else project, everything(p.base)
+    owner = None if for_user else project
+    before = everything(p.base)
     planned = install(owner, dry_run=True)
     assert everything(p.base) == before
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hosts.real import ClaudeCode, Codex, GeminiCli, Opencode, Pi, RealHost, step
+from tests.hosts.real import RealClaudeCode, RealCodex, RealGeminiCli, RealHost, RealOpencode, RealPi, step
 from tests.support.project import PYTHON
 
 pytestmark = pytest.mark.external
@@ -39,7 +39,7 @@ def agent_edits(p):
     return [edit for edit in p.store().timeline.edits() if edit.by == "agent"]
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, Pi, Opencode])
+@pytest.mark.parametrize("kind", [RealClaudeCode, RealCodex, RealGeminiCli, RealPi, RealOpencode])
 @pytest.mark.parametrize("ending", ["", " 2>&1 | tail -5"], ids=["plain", "piped"])
 def test_a_host_records_bisects_and_reverts(p, kind, ending):
     host = wired(p, kind, "--allow-bisect")
@@ -69,7 +69,7 @@ def test_a_host_records_bisects_and_reverts(p, kind, ending):
 
 @pytest.mark.parametrize(
     ("kind", "typed"),
-    [(ClaudeCode, "/bisect"), (Codex, "$bisect"), (GeminiCli, "/bisect"), (Opencode, "/bisect")],
+    [(RealClaudeCode, "/bisect"), (RealCodex, "$bisect"), (RealGeminiCli, "/bisect"), (RealOpencode, "/bisect")],
 )
 def test_a_user_wide_install_gives_the_command_the_hooks_and_the_server(p, kind, typed):
     host = wired(p, kind, "--user")
@@ -83,10 +83,10 @@ def test_a_user_wide_install_gives_the_command_the_hooks_and_the_server(p, kind,
     assert [edit.files for edit in agent_edits(p)] == [["one.txt"]]
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Opencode])
+@pytest.mark.parametrize("kind", [RealClaudeCode, RealOpencode])
 def test_bisect_is_not_approved_unless_asked(p, kind):
     host = wired(p, kind)
-    if kind is Opencode:
+    if kind is RealOpencode:
         host.configure(permission={"bash": "ask"})
     search = host.tool("bisect", command=f"{PYTHON} -c {shlex.quote(p.count)}")
 
@@ -99,7 +99,7 @@ def test_bisect_is_not_approved_unless_asked(p, kind):
 
 
 def test_claude_code_repairs_and_verifies(p):
-    host = wired(p, ClaudeCode, "--allow-bisect")
+    host = wired(p, RealClaudeCode, "--allow-bisect")
     repair = host.edit("rate.py", "RATE = 2", "RATE = 2 - 1")
     script = [*breakage(host), host.tool("bisect"), host.tool("fix_it"), repair, host.tool("verify_fix")]
 
@@ -111,13 +111,14 @@ def test_claude_code_repairs_and_verifies(p):
 
 
 def test_claude_code_pipes_its_check_stashes_and_enters_a_worktree(p):
-    host = wired(p, ClaudeCode, "--allow-bisect")
+    host = wired(p, RealClaudeCode, "--allow-bisect")
     p.write("rate.py", "RATE = 1\n")
     p.git("add", "rate.py")
     p.git("commit", "-qm", "Add the rate")
     p.git("config", "user.name", "Dev")
     p.git("config", "user.email", "dev@example.com")
-    there, piped = ".claude/worktrees/tuning", f"{CHECK} 2>&1 | tail -5"
+    there = ".claude/worktrees/tuning"
+    piped = f"{CHECK} 2>&1 | tail -5"
     script = [
         host.write("main.txt", "made in the main checkout\n"),
         step("EnterWorktree", {"name": "tuning"}),
@@ -145,7 +146,7 @@ def test_claude_code_pipes_its_check_stashes_and_enters_a_worktree(p):
 
 
 def test_a_search_outlasts_the_hosts_call_timeout(p):
-    host = wired(p, ClaudeCode, "--allow-bisect")
+    host = wired(p, RealClaudeCode, "--allow-bisect")
     servers = json.loads(p.read(".mcp.json"))
     servers["mcpServers"]["culprit"]["timeout"] = 4000
     p.write(".mcp.json", json.dumps(servers))
@@ -160,11 +161,13 @@ def test_a_search_outlasts_the_hosts_call_timeout(p):
 
 
 def test_doctor_asks_codex_whether_the_hooks_are_trusted(p):
-    (problem,) = wired(p, Codex).doctor()["problems"]
+    (problem,) = wired(p, RealCodex).doctor()["problems"]
     assert problem.startswith("codex: It is not trusted or not enabled. Run /hooks")
 
 
 class Inspector(RealHost):
+    """The MCP Inspector's command line, as a client of our server."""
+
     def configure(self):
         return {}
 

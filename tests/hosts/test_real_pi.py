@@ -7,13 +7,15 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.hosts.real import Pi
+from tests.hosts.real import RealPi
 from tests.hosts.test_real_hosts import CHECK, agent_edits, breakage, wired
 
 pytestmark = pytest.mark.external
 
 
 class Conversation:
+    """A running pi, which is sent messages as lines of JSON."""
+
     def __init__(self, process):
         self.process = process
 
@@ -57,7 +59,7 @@ def said(lines):
 
 
 def test_the_widget_the_card_and_each_choice(p):
-    host = wired(p, Pi)
+    host = wired(p, RealPi)
     p.cli("install", "pi", "--user")  # Both copies load, and there must still be one /bisect.
     with conversation(host, breakage(host)) as pi:
         pi.type("Tune the rate", type="agent_settled")
@@ -87,7 +89,7 @@ def test_the_widget_the_card_and_each_choice(p):
 
 
 def test_flags_gc_mistakes_and_cancelling(p):
-    host = wired(p, Pi)
+    host = wired(p, RealPi)
     with conversation(host, breakage(host)) as pi:
         pi.type("Tune the rate", type="agent_settled")
 

@@ -184,7 +184,8 @@ def test_the_recorder_imports_only_the_standard_library():
 def test_a_hook_that_cannot_start_git_leaves_word_of_the_gap(p):
     p.start()
     p.replace(BUG)
-    path, p.env["PATH"] = p.env["PATH"], str(p.base)
+    path = p.env["PATH"]
+    p.env["PATH"] = str(p.base)
     (p.base / "culprit-mcp-hook").symlink_to(shutil.which("culprit-mcp-hook", path=path))
     assert p.hook("Stop") == ""
     p.env["PATH"] = path
