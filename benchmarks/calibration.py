@@ -1,4 +1,8 @@
-"""How often the search is right, wrong or undecided, beside git-bayesect and plain bisection."""
+"""How often the search is right, wrong or undecided, beside git-bayesect and plain bisection.
+
+Each method gives an answer, and the number of times that it ran the check. An answer is the culprit's number, None for
+"nothing broke", or UNDECIDED.
+"""
 
 import random
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +16,9 @@ from benchmarks.simulation import REFACTOR, World, search
 from benchmarks.table import table
 from culprit_mcp.search.graph import Graph
 
-EDITS, TRIALS, MAX_RUNS = 20, 400, 400
+EDITS = 20
+TRIALS = 400
+MAX_RUNS = 400  # The product's default limit, which every method gets.
 UNDECIDED = "undecided"
 ROWS = {
     "0 → 100%": {},
@@ -23,39 +29,85 @@ ROWS = {
     "0 → 100%, 25% unrelated failures": {"unrelated": 0.25},
     "0 → 100%, 40% unrelated failures": {"unrelated": 0.4},
     "130-edit refactor": {"broken": REFACTOR},
+    "130-edit refactor, silent check": {"broken": REFACTOR, "silent": True},
     **{f"No regression, {rate:.0%} flaky": {"before": rate, "after": rate} for rate in (0.1, 0.3, 0.6)},
 }
 
 
+class PeerScript:
+    """The script that a careful user gives a peer. It reads the check's output, as our search does."""
+
+    def __init__(self, world):
+        self.world = world
+        self.runs = 0
+        self.skipped = set()
+
+    def test(self, node):
+        """Say "good", "bad" or "skip". An unrelated flake is run again, and a half-finished state is skipped."""
+        run = self._run(node)
+        while run.signature == "unrelated":
+            run = self._run(node)
+        if run.outcome == "pass":
+            return "good"
+        if run.signature == "bug":
+            return "bad"
+        self.skipped.add(node)
+        return "skip"
+
+    def _run(self, node):
+        self.runs += 1
+        return self.world.run(self.world.tree(node))
+
+
 def ours(world):
-    outcome = search(world, max_runs=MAX_RUNS)
-    found = outcome.findings
-    return UNDECIDED if found.status in ("ambiguous", "inconclusive") else found.culprit, outcome.runs
-
-
-def fails(world, node):
-    return world.run(world.tree(node)).outcome != "pass"
+    searched = search(world, max_runs=MAX_RUNS)
+    if searched.findings.status in ("ambiguous", "inconclusive"):
+        return UNDECIDED, searched.runs
+    return searched.findings.culprit, searched.runs
 
 
 def bayesect(confidence, world):
-    """Its index 0 is the newest state. The last index says that even the oldest state is bad."""
+    """git-bayesect counts backwards: its index 0 is the newest state.
+
+    Its way to skip a state is to give it no prior weight. It may still choose that state, and then the nearest older
+    one is run, which tells it just as much.
+    """
     today = world.graph.today
+    script = PeerScript(world)
     bisector = Bisector(np.ones(today + 1))
-    for runs in range(1, MAX_RUNS + 1):
-        index = bisector.select()
-        bisector.record(index, fails(world, today - index))
-        if bisector.distribution.max() >= confidence:
-            return today - int(bisector.distribution.argmax()) or None, runs
-    return UNDECIDED, MAX_RUNS
+    while bisector.distribution.max() < confidence:
+        if script.runs >= MAX_RUNS:
+            return UNDECIDED, script.runs
+        node = today - bisector.select()
+        while node in script.skipped:
+            node -= 1
+        bisector.record(today - node, {"good": False, "bad": True, "skip": None}[script.test(node)])
+
+    first_bad = today - int(bisector.distribution.argmax())
+    if first_bad == 0:  # Even the oldest state is bad, so nothing broke.
+        return None, script.runs
+    if first_bad - 1 in script.skipped:  # The skipped state could be the culprit just as well.
+        return UNDECIDED, script.runs
+    return first_bad, script.runs
 
 
 def plain(world):
-    """Like `git bisect run`, it takes the user's word for the two ends."""
-    good, bad, runs = 0, world.graph.today, 0
+    """Like `git bisect run`, it takes the user's word for the ends, and gives up if only skipped states remain."""
+    script = PeerScript(world)
+    good = 0
+    bad = world.graph.today
     while bad - good > 1:
-        middle, runs = (good + bad) // 2, runs + 1
-        good, bad = (good, middle) if fails(world, middle) else (middle, bad)
-    return bad, runs
+        untried = [node for node in range(good + 1, bad) if node not in script.skipped]
+        if not untried:
+            return UNDECIDED, script.runs
+        middle = (good + bad) // 2
+        node = min(untried, key=lambda node: abs(node - middle))
+        verdict = script.test(node)
+        if verdict == "good":
+            good = node
+        elif verdict == "bad":
+            bad = node
+    return bad, script.runs
 
 
 METHODS = {
@@ -66,24 +118,40 @@ METHODS = {
 }
 
 
+def make_world(options, seed):
+    """The seed puts the culprit at each position in turn."""
+    edits = len(options["broken"]) if "broken" in options else EDITS
+    world = World(Graph.line(edits + 1), dice=random.Random(seed), **options)
+    if world.before != world.after:
+        world.bugs = (seed % edits + 1,)
+    return world
+
+
 def trial(method, options, seed):
-    edits = len(options.get("broken", "")) or EDITS
-    bug = None if options.get("before", 0) == options.get("after", 1) else seed % edits + 1
-    answer, runs = METHODS[method](
-        World(Graph.line(edits + 1), (bug,) if bug else (), dice=random.Random(seed), **options)
-    )
-    return answer if answer == UNDECIDED else "right" if answer == bug else "wrong", runs
+    world = make_world(options, seed)
+    with np.errstate(divide="ignore", invalid="ignore"):  # git-bayesect takes the logarithm of a skipped state's 0.
+        answer, runs = METHODS[method](world)
+    if answer == UNDECIDED:
+        return UNDECIDED, runs
+    truth = world.bugs[0] if world.bugs else None
+    if answer == truth:
+        return "right", runs
+    return "wrong", runs
 
 
 def cell(pool, method, options):
-    seeds = range(len(options.get("broken", "")) or TRIALS)
-    verdicts, runs = zip(*pool.map(partial(trial, method, options), seeds, chunksize=10), strict=True)
-    shares = (f"{100 * verdicts.count(verdict) / len(seeds):.3g}" for verdict in ("right", "wrong", UNDECIDED))
+    # Nothing in the refactor is random, so one trial for each position of the culprit is enough.
+    trials = len(options["broken"]) if "broken" in options else TRIALS
+    verdicts, runs = zip(*pool.map(partial(trial, method, options), range(trials), chunksize=10), strict=True)
+    shares = [f"{100 * verdicts.count(verdict) / trials:.3g}" for verdict in ("right", "wrong", UNDECIDED)]
     return f"{' / '.join(shares)}; {fmean(runs):.1f}"
+
+
+def row(pool, name):
+    return [name, *(cell(pool, method, ROWS[name]) for method in METHODS)]
 
 
 def main():
     print("Each cell: % right / % wrong / % undecided; mean runs.\n")
     with ProcessPoolExecutor() as pool:
-        rows = ([name, *(cell(pool, method, options) for method in METHODS)] for name, options in ROWS.items())
-        table(["Fails before → after", *METHODS], rows)
+        table(["Fails before → after", *METHODS], (row(pool, name) for name in ROWS))

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -26,12 +27,13 @@ def project(files=0):
 
 
 def filler(number):
+    """The path of one of those further files."""
     return f"lib/part{number // 2500}/folder{number // 50}/module{number}.py"
 
 
-def timed(action):
+def timed(action, *args):
     started = time.perf_counter()
-    action()
+    action(*args)
     return time.perf_counter() - started
 
 
@@ -51,18 +53,26 @@ def measured_search(p, *args):
         result = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
     assert result["status"] == "found", result["message"]
-    return result, time.perf_counter() - started, usage.ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10)
+    return result, time.perf_counter() - started, peak_megabytes(usage)
+
+
+def peak_megabytes(usage):
+    if sys.platform == "darwin":  # macOS counts bytes, and Linux kilobytes.
+        return usage.ru_maxrss / 2**20
+    return usage.ru_maxrss / 2**10
 
 
 def import_commits(p, changes):
-    """Commit each {path: text} of `changes` in turn, and check the last out."""
+    """Commit each {path: text} of `changes` in turn, and check the last out. Returns the commits."""
     stream = ""
     for number, files in enumerate(changes):
-        stream += (
-            f"commit refs/heads/main\ncommitter Dev <dev@example.com> {1_700_000_000 + number} +0000\ndata 6\nChange\n"
-        )
-        stream += "" if number else "from refs/heads/main^0\n"
-        stream += "".join(f"M 100644 inline {path}\ndata {len(text)}\n{text}\n" for path, text in files.items())
+        stream += "commit refs/heads/main\n"
+        stream += f"committer Dev <dev@example.com> {1_700_000_000 + number} +0000\n"
+        stream += "data 6\nChange\n"
+        if number == 0:
+            stream += "from refs/heads/main^0\n"
+        for path, text in files.items():
+            stream += f"M 100644 inline {path}\ndata {len(text)}\n{text}\n"
     p.run("git", "fast-import", "--quiet", stdin=stream).check_returncode()
     p.git("reset", "-q", "--hard")
     return p.git("rev-list", "--reverse", "HEAD").split()[-len(changes) :]

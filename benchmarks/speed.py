@@ -1,23 +1,32 @@
 """Time beside a peer's: the hook, a whole search, and four workers."""
 
 import sys
-from functools import partial
-from statistics import median
+from statistics import fmean, median
 
 from benchmarks.projects import hook_seconds, measured_search, project, timed
 from benchmarks.table import table
 from shadow import upkeep
-from tests.support.project import ASSERTS, BUG, CHECK
+from tests.support.project import ASSERTS, BUG, CHECK, harmless
 
-INSTANT = "grep -q 'return sum' app/calc.py"
-
-
-def fresh_index(p):
-    variables = f"GIT_INDEX_FILE={p.base}/index"
-    p.run("sh", "-c", f"rm -f {p.base}/index; {variables} git add -A && {variables} git write-tree").check_returncode()
+INSTANT_CHECK = "grep -q 'return sum' app/calc.py"
+EDITS = 20
+CULPRIT = 13
 
 
-def floor(p):
+def compared(ours, peers):
+    if ours <= peers:
+        return f"{peers / ours:.1f}× faster"
+    return f"{ours / peers:.1f}× as long"
+
+
+def snapshot_with_git(p):
+    """The simplest recorder. It keeps an index of its own, so git reads only the files that changed."""
+    script = 'export GIT_INDEX_FILE="$1"; git add -A && git write-tree'
+    p.run("sh", "-c", script, "sh", p.base / "index").check_returncode()
+
+
+def start_python_and_git(p):
+    """The least that any hook written in Python must do."""
     p.run("git", "status")
     p.run(sys.executable, "-c", "pass")
 
@@ -25,82 +34,96 @@ def floor(p):
 def hook_rows(files):
     with project(files) as p:
         p.cli("record")
+        snapshot_with_git(p)
         samples = [
-            (hook_seconds(p, number), timed(lambda: fresh_index(p)), timed(lambda: floor(p))) for number in range(15)
+            (hook_seconds(p, number), timed(snapshot_with_git, p), timed(start_python_and_git, p))
+            for number in range(15)
         ]
-        hook, fresh, least = (1000 * median(column) for column in zip(*samples, strict=True))
-        yield (
-            f"Hook, {files:,} files",
-            f"{hook:.0f} ms",
-            "`git add -A`, `write-tree`",
-            f"{fresh:.0f} ms",
-            f"{fresh / hook:.1f}× faster",
-        )
-        yield "", "", "`git status`, bare Python", f"{least:.0f} ms", f"{hook / least:.1f}× the floor"
-        if files == 10_000:
-            p.cli("gc")
-            before = upkeep.store_size(p.store())
-            for number in range(100):
-                hook_seconds(p, number * 97)
-            p.cli("gc")
-            yield (
-                "Store, for a one-line edit",
-                f"{(upkeep.store_size(p.store()) - before) / 100 / 1024:.1f} KB",
-                "",
-                "",
-                "",
-            )
+    hook, git, least = (1000 * median(column) for column in zip(*samples, strict=True))
+    for peer, time in (("`git add -A` and `write-tree`", git), ("`git status` and a bare Python", least)):
+        yield f"Hook, {files:,} files", f"{hook:.0f} ms", peer, f"{time:.0f} ms", compared(hook, time)
 
 
-def search_row():
+def store_rows():
+    edits = 100
     with project(10_000) as p:
-        p.event("SessionStart")
-        p.play({13: BUG})
-
-        def worktree_for_each(steps):
-            for _ in range(steps):
-                p.git("worktree", "add", "-q", "--detach", p.base / "peer")
-                p.run("sh", "-c", INSTANT, cwd=p.base / "peer")
-                p.git("worktree", "remove", "--force", p.base / "peer")
-
-        samples = []
-        for _ in range(3):
-            result, seconds, _ = measured_search(p, INSTANT, "--no-reuse")
-            counts = (result["steps"] + 2, result["runs"])
-            samples.append((seconds, *(timed(partial(worktree_for_each, count)) for count in counts)))
-        ours, *peers = map(median, zip(*samples, strict=True))
-        for each, peer in zip(("step and end", "run"), peers, strict=True):
-            name = f"`git worktree add` for each {each}"
-            yield "Search, 10,000 files", f"{ours:.1f} s", name, f"{peer:.1f} s", f"{peer / ours:.1f}× faster"
+        p.cli("record")
+        p.cli("gc")
+        before = upkeep.store_size(p.store())
+        for number in range(edits):
+            hook_seconds(p, number * 97)  # Spread over all the folders.
+        p.cli("gc")
+        growth = upkeep.store_size(p.store()) - before
+    yield "Store, for a one-line edit", f"{growth / edits / 1024:.1f} KB", "", "", ""
 
 
-def worker_row(name, rate, seeds):
-    seconds = {"1": 0, "4": 0}
-    for seed in range(seeds):
-        with project() as p:
-            luck = (
-                f"import random\nif random.Random(f'{seed}{{os.getpid()}}').random() > {rate}:\n    raise SystemExit\n"
+def git_bisect(p, folder):
+    p.git("bisect", "start", "HEAD", f"HEAD~{EDITS}", cwd=folder)
+    p.git("bisect", "run", "sh", "-c", INSTANT_CHECK, cwd=folder)
+    p.git("bisect", "reset", cwd=folder)
+
+
+def git_bisect_in_a_worktree(p):
+    """Like our search, this leaves the user's files alone."""
+    folder = p.base / "peer"
+    p.git("worktree", "add", "-q", "--detach", folder)
+    git_bisect(p, folder)
+    p.git("worktree", "remove", "--force", folder)
+
+
+def search_rows():
+    """We search the changes as recorded edits, and git searches the same changes as commits."""
+    with project(10_000) as edited, project(10_000) as committed:
+        edited.event("SessionStart")
+        edited.play({CULPRIT: BUG}, until=EDITS)
+        committed.commits([BUG if number == CULPRIT else harmless(number) for number in range(1, EDITS + 1)])
+        samples = [
+            (
+                measured_search(edited, INSTANT_CHECK, "--no-reuse")[1],
+                timed(git_bisect, committed, committed.root),
+                timed(git_bisect_in_a_worktree, committed),
             )
-            p.write("check.py", f"import os, time\ntime.sleep(2)\nimport app.calc\n{luck}{ASSERTS}")
-            p.event("SessionStart")
-            p.play({(13, 6, 17, 9)[seed]: BUG})
-            for workers in seconds:
-                seconds[workers] += measured_search(p, CHECK, "--workers", workers, "--no-reuse")[1] / seeds
-    yield (
-        f"`--workers 4`, {name}",
-        f"{seconds['4']:.0f} s",
-        "One worker",
-        f"{seconds['1']:.0f} s",
-        f"{seconds['1'] / seconds['4']:.1f}× faster",
+            for _ in range(3)
+        ]
+    ours, in_place, apart = map(median, zip(*samples, strict=True))
+    for peer, time in (("`git bisect run` in your checkout", in_place), ("`git bisect run` in one worktree", apart)):
+        yield "Search, 10,000 files", f"{ours:.1f} s", peer, f"{time:.2f} s", compared(ours, time)
+
+
+def slow_check(rate, seed):
+    """It takes 2 s, and notices the bug at `rate`."""
+    return (
+        "import os, random, time\n"
+        "time.sleep(2)\n"
+        "import app.calc\n"
+        f"if random.Random(f'{seed}{{os.getpid()}}').random() > {rate}:\n"
+        "    raise SystemExit\n"
+        f"{ASSERTS}"
     )
 
 
+def worker_rows(name, rate, culprits):
+    seconds = {"1": [], "4": []}
+    for seed, culprit in enumerate(culprits):
+        with project() as p:
+            p.write("check.py", slow_check(rate, seed))
+            p.event("SessionStart")
+            p.play({culprit: BUG}, until=EDITS)
+            for workers, times in seconds.items():
+                times.append(measured_search(p, CHECK, "--workers", workers, "--no-reuse")[1])
+    four = fmean(seconds["4"])
+    one = fmean(seconds["1"])
+    yield f"`--workers 4`, {name}", f"{four:.0f} s", "One worker", f"{one:.0f} s", compared(four, one)
+
+
+def rows():
+    yield from hook_rows(10_000)
+    yield from hook_rows(50_000)
+    yield from search_rows()
+    yield from worker_rows("steady", rate=1, culprits=[CULPRIT])
+    yield from worker_rows("50% flaky", rate=0.5, culprits=[CULPRIT, 6, 17, 9])
+    yield from store_rows()
+
+
 def main():
-    parts = [
-        hook_rows(10_000),
-        hook_rows(50_000),
-        search_row(),
-        worker_row("steady", 1, 1),
-        worker_row("50% flaky", 0.5, 4),
-    ]
-    table(["Measure", "Ours", "Peer", "Peer's", "Ratio"], (row for part in parts for row in part))
+    table(["Measure", "Ours", "Peer", "Peer's", "Ratio"], rows())

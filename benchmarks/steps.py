@@ -1,4 +1,4 @@
-"""Steps beside `git bisect run`, on histories in which most commits touch what the check never reads."""
+"""Runs of the check beside `git bisect run`, on histories in which most commits touch what the check never reads."""
 
 import random
 from statistics import fmean
@@ -7,54 +7,80 @@ from benchmarks.projects import import_commits, measured_search, project
 from benchmarks.table import table
 from tests.support.project import PYTHON
 
-COMMITS, TRIALS, MODULES = 100, 20, 40
+COMMITS = 100
+TRIALS = 20
+MODULES = 40
+PAGES = 10
+TESTS = 10
 COMMAND = f"{PYTHON} -S -B -m tests.test_0"
 
 
-def module(name, count=6):
-    return (
-        "".join(f"def f{index}(x):\n    y = x + {index}\n    return y\n\n\n" for index in range(count)) + f"# {name}\n"
-    )
+def module(name):
+    functions = [f"def f{index}(x):\n    y = x + {index}\n    return y\n\n\n" for index in range(6)]
+    return "".join(functions) + f"# {name}\n"
 
 
-def history(dice, imported, raises):
-    """A quarter of the commits change docs, a fifth tests, and the rest any of the modules."""
+def first_files(imported, count_a_run):
     files = {f"pkg/m{number}.py": module(number) for number in range(MODULES)}
-    files |= {f"docs/page{number}.md": "Text\n" for number in range(10)}
-    files |= {f"tests/test_{number}.py": "" for number in range(10)}
+    files |= {f"docs/page{number}.md": "Text\n" for number in range(PAGES)}
+    files |= {f"tests/test_{number}.py": "" for number in range(TESTS)}
     # All imports come first, as in a real test, so an early failure does not spare the later modules a read.
-    lines = ("from pkg import m{}\n", "assert m{}.f0(1) == 1\n")
-    files["tests/test_0.py"] = "".join(line.format(number) for line in lines for number in range(imported))
-    changes, culprit = [dict(files)], dice.randrange(1, COMMITS + 1)
+    imports = [f"from pkg import m{number}\n" for number in range(imported)]
+    asserts = [f"assert m{number}.f0(1) == 1\n" for number in range(imported)]
+    files["tests/test_0.py"] = "".join([count_a_run, *imports, *asserts])
+    return files
+
+
+def any_file(dice):
+    """A quarter of the commits change docs, a fifth tests, and the rest any of the modules."""
+    roll = dice.random()
+    if roll < 0.25:
+        return f"docs/page{dice.randrange(PAGES)}.md"
+    if roll < 0.45:
+        return f"tests/test_{dice.randrange(TESTS)}.py"
+    return f"pkg/m{dice.randrange(MODULES)}.py"
+
+
+def history(seed, imported, count_a_run):
+    """What each commit writes, and the culprit's number. An odd seed's bug raises an error."""
+    dice = random.Random(seed)
+    bug = "y = x + zero" if seed % 2 else "y = x + 9"
+    files = first_files(imported, count_a_run)
+    changes = [dict(files)]
+    culprit = dice.randrange(1, COMMITS + 1)
     for number in range(1, COMMITS + 1):
-        roll = dice.random()
         if number == culprit:
             path = f"pkg/m{dice.randrange(imported)}.py"
-            files[path] = files[path].replace("y = x + 0", "y = x + zero" if raises else "y = x + 9")
+            files[path] = files[path].replace("y = x + 0", bug)
         else:
-            folder = "docs/page{}.md" if roll < 0.25 else "tests/test_{}.py" if roll < 0.45 else "pkg/m{}.py"
-            path = folder.format(dice.randrange(10 if roll < 0.45 else MODULES))
+            path = any_file(dice)
             files[path] += f"NOTE_{number} = {number}\n"
         changes.append({path: files[path]})
     return changes, culprit
 
 
 def trial(seed, imported):
-    changes, culprit = history(random.Random(seed), imported, raises=seed % 2)
+    """Our runs, git's runs, and our steps. The check counts its own runs, so both tools are counted alike."""
     with project() as p:
+        changes, culprit = history(seed, imported, p.count)
         commits = import_commits(p, changes)
+
         result = measured_search(p, COMMAND, "--good", commits[0])[0]
         assert result["culprit"]["commit"] == commits[culprit]
+        our_runs = p.runs()
+
         p.git("bisect", "start", "HEAD", commits[0])
-        p.git("bisect", "run", "sh", "-c", f"printf . >> {p.counter}; {COMMAND}")
-        return result["steps"], p.runs(), result["runs"]
+        p.git("bisect", "run", "sh", "-c", COMMAND)
+        assert p.git("rev-parse", "refs/bisect/bad") == commits[culprit]
+        return our_runs, p.runs() - our_runs, result["steps"]
 
 
-def measure(imported):
-    ours, theirs, runs = map(fmean, zip(*(trial(seed, imported) for seed in range(TRIALS)), strict=True))
-    return [f"{imported} of {MODULES}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}", f"{runs:.1f}"]
+def row(imported):
+    trials = [trial(seed, imported) for seed in range(TRIALS)]
+    ours, gits, steps = map(fmean, zip(*trials, strict=True))
+    return [f"{imported} of {MODULES}", f"{ours:.1f}", f"{gits:.1f}", f"{ours / gits:.2f}", f"{steps:.1f}"]
 
 
 def main():
-    header = ["Modules that the check imports", "Steps", "`git bisect run`", "Ratio", "All runs, with ends and proof"]
-    table(header, map(measure, (4, 10, 40)))
+    header = ["Modules that the check imports", "Our runs", "Runs of `git bisect run`", "Ratio", "Our steps alone"]
+    table(header, map(row, (4, 10, 40)))
