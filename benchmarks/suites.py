@@ -16,10 +16,11 @@ from culprit_mcp.results import SearchResult, State
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Job, Run
 from culprit_mcp.search.graph import Graph
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.reruns import CHANGED, anything_still_passes, good_end_still_passes, odds_unchanged
-from culprit_mcp.search.task_judge import TaskJudge
-from culprit_mcp.search.view import Logbook
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.judges.reruns import anything_still_passes, good_end_still_passes, odds_unchanged
+from culprit_mcp.search.judges.tasks import TaskJudge
+from culprit_mcp.search.logbook import Logbook
+from culprit_mcp.search.tuning import ODDS_CHANGED
 
 COMMITS, TRIALS, K = 30, 200, 3
 TASKS = [f"task{number}" for number in range(20)]
@@ -92,7 +93,7 @@ def whole_search(world, confidence=0.99):
 def reruns(world, judge, culprit):
     if culprit is None:
         return (yield from anything_still_passes(judge))
-    if judge.has_seen(world.tree(culprit)) and (yield from odds_unchanged(judge, world.tree(culprit))) <= CHANGED:
+    if judge.has_seen(world.tree(culprit)) and (yield from odds_unchanged(judge, world.tree(culprit))) <= ODDS_CHANGED:
         return False
     return (yield from good_end_still_passes(judge))
 

@@ -67,11 +67,6 @@ class RevertPlan(NamedTuple):
     respelled: dict[str, str]  # Folders whose name changes only in a way that the disk ignores.
 
 
-Plan = RevertPlan  # OLD-NAME
-Step = FileRevert  # OLD-NAME
-Folder = NewFolder  # OLD-NAME
-
-
 class Settlement(NamedTuple):
     """How a revert ended."""
 

@@ -30,9 +30,6 @@ class DiskVersion(NamedTuple):
     blob: str  # Git's id for its content. Empty for what is neither a file nor a link.
 
 
-Version = DiskVersion  # OLD-NAME
-
-
 def object_id(kind: str, content: bytes, object_format: str) -> str:
     return hashlib.new(object_format, f"{kind} {len(content)}\0".encode() + content).hexdigest()
 

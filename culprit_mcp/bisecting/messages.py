@@ -117,7 +117,7 @@ def _never_passed(result: SearchResult, states: States, plan: SearchPlan) -> Ite
     failing = [state for state in tried if state.failed]
     if failing and tried[0].verdict == "untestable":
         yield f"Today's failure was first seen at {failing[0].name}; before that it failed in another way."
-    arrivals = [node for node, path, _ in states.space.carried if path in states.space.shape.named]
+    arrivals = [node for node, path, _ in states.space.trees.carried if path in states.space.shape.named]
     if arrivals:
         yield f"The file that it runs came with {states.history.label(arrivals[0])}."
 

@@ -22,7 +22,7 @@ from culprit_mcp.running.crowding import Crowded, CrowdingWatch
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import Budget, Mismatch, NeedsAnswer, Stop
 from culprit_mcp.search.evidence import Job, Run
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.text import hidden_in
 from culprit_mcp.workspace.control import Control
 from culprit_mcp.workspace.project_secrets import learn_project_secrets

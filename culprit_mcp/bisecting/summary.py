@@ -33,12 +33,13 @@ def summarise(check: Check[Any], attempt: Attempt[Any], seconds: float) -> Searc
         reused=sum(not run.own for run in driver.used),
         cost_usd=round(driver.cost, 6),
         seconds=round(seconds, 2),
-        set_aside=states.space.set_aside,
         timeline=_timeline(attempt, own_part),
         trace=check.records.read(STEP)[-_MAX_TRACE:],
     )
     own_part.add_evidence(result)
     _add_stop(result, attempt)
+    if attempt.logbook.clues:
+        result.set_aside = attempt.logbook.clues.set_aside
     if attempt.logbook.posterior:
         result.failure_rate = round(attempt.logbook.posterior.failure_rate_today, 3)
     if found.exposed_by is not None:
@@ -75,7 +76,10 @@ def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int) -> None
     found, states, space = attempt.findings, attempt.states, attempt.states.space
     change = states.history.nodes[node]
     diff = states.objects.diff(tree_before(states.objects, change), tree_after(change)) if change.before else b""
-    hunks = [hunk_text(space.hunk(part).file.path, space.hunk(part).text, part.hunk or 0) for part in found.hunks]
+    hunks = []
+    for part in found.hunks:
+        hunk = space.diffs.hunk(part)
+        hunks.append(hunk_text(hunk.file.path, hunk.text, part.hunk or 0))
     result.culprit = ChangeWithDiff(**states.describe(node).model_dump(), diff=diff_text(diff), hunks=hunks)
     result.confidence = min(found.confidence, _MAX_CONFIDENCE)
     result.others = [states.describe(other) for other in found.others]

@@ -14,7 +14,7 @@ from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.checks.verifying.rule import RepairRule
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.history import History
-from culprit_mcp.histories.space import Shape
+from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import Purpose, StoredRun
 from culprit_mcp.ledger.plans import SearchPlan
@@ -24,7 +24,7 @@ from culprit_mcp.running.attempt import Attempt, J
 from culprit_mcp.running.copies import Copies
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.evidence import Evidence, Job, Run
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.trees.objects import Entry
 from culprit_mcp.workspace.control import Control
 from culprit_mcp.workspace.workspace import Workspace

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from culprit_mcp.ledger.records import FROZEN_FILES, PRIVATE_FILES, PackedFiles, Records
-from culprit_mcp.running.supplies import is_by_product
+from culprit_mcp.running.supplies.kinds import is_by_product
 from culprit_mcp.trees.objects import Entry, Objects, Overlay
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError

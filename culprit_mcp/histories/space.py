@@ -8,14 +8,14 @@ from culprit_mcp.histories.diffs import Diffs
 from culprit_mcp.histories.history import History
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.priors.clue import ClueFacts
-from culprit_mcp.histories.shape import Shape as Shape  # OLD-NAME: only the `as`.
+from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.testfiles import only_add_tests
-from culprit_mcp.histories.tree_maker import CarriedFile, TreeMaker
+from culprit_mcp.histories.tree_maker import TreeMaker
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Clues, Part
-from culprit_mcp.trees.following import Follower
-from culprit_mcp.trees.objects import FileChange, Objects
+from culprit_mcp.trees.following import ChangeFollower
+from culprit_mcp.trees.objects import Objects
 
 # How many of the changes that mention a test's name are examined for adding it. Each costs a diff.
 _WRITERS_LOOKED_AT = 10
@@ -35,20 +35,10 @@ class GitSpace:
         self.nodes = history.nodes
         self.graph = Graph([node.parents for node in self.nodes])
         self.diffs = diffs or Diffs(objects, self.nodes, shape)
-        self._follower = Follower(objects)
+        self._follower = ChangeFollower(objects)
         self.trees = TreeMaker(objects, self.nodes, self.graph, shape, self.diffs, self._follower)
         self._overlaps = Overlaps(objects, self.nodes, self.graph, self.diffs)
         self._rewrites: dict[frozenset[Part], list[list[int]]] = {}
-
-        self.set_aside = 0  # OLD-NAME: `logbook.clues.set_aside`
-        self.hunk = self.diffs.hunk  # OLD-NAME
-        self.is_test = self.diffs.is_test  # OLD-NAME
-        self.is_in_an_inline_test = self.diffs.is_in_an_inline_test  # OLD-NAME
-        self.late_tests = self.diffs.late_tests  # OLD-NAME
-        self.origin_of = self.trees.origin_of  # OLD-NAME
-        self.undone = self.trees.undone  # OLD-NAME
-        self.shaped = self.trees.shaped  # OLD-NAME
-        self.with_tests = self.trees.with_tests  # OLD-NAME
 
     def identity(self, node: int) -> str:
         return self.trees.identity(node)
@@ -76,9 +66,7 @@ class GitSpace:
 
     def clues(self, failures: list[Run]) -> Clues:
         facts = ClueFacts(failures, self.objects, self.graph, self.shape, self.diffs, self._overlaps, self.trees.today)
-        clues = priors.weigh_changes(facts)
-        self.set_aside = clues.set_aside  # OLD-NAME
-        return clues
+        return priors.weigh_changes(facts)
 
     def rewriters(self, node: int) -> list[int]:
         return self._overlaps.rewriters(node)
@@ -111,19 +99,3 @@ class GitSpace:
         if not only_add_tests(self.diffs.tests_among(parts)):
             return None
         return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
-
-    @property
-    def changes(self) -> list[list[FileChange]]:  # OLD-NAME
-        return self.diffs.files
-
-    @property
-    def changed_paths(self) -> set[str]:  # OLD-NAME
-        return self.diffs.changed_paths
-
-    @property
-    def today(self) -> str:  # OLD-NAME
-        return self.trees.today
-
-    @property
-    def carried(self) -> list[CarriedFile]:  # OLD-NAME
-        return self.trees.carried

@@ -2,7 +2,8 @@
 
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.history import History
-from culprit_mcp.histories.space import GitSpace, Shape
+from culprit_mcp.histories.shape import Shape
+from culprit_mcp.histories.space import GitSpace
 from culprit_mcp.results import Change
 from culprit_mcp.text import with_values
 from culprit_mcp.trees.objects import is_within
@@ -26,7 +27,7 @@ class States:
 
     def describe(self, node: int) -> Change:
         change = self.history.describe(node)
-        return with_values(change, files=change.files or [file.path for file in self.space.changes[node]])
+        return with_values(change, files=change.files or [file.path for file in self.space.diffs.files[node]])
 
     def nodes_by_commit(self) -> dict[str, int]:
         return {node.commit: index for index, node in enumerate(self.history.nodes)}
@@ -40,7 +41,7 @@ class States:
     def first_edit_times(self) -> dict[str, float]:
         """For each changed path, a time before which none of its changes was on disk."""
         times: dict[str, float] = {}
-        for node, files in enumerate(self.space.changes):
+        for node, files in enumerate(self.space.diffs.files):
             if not files:
                 continue
             moment = self.history.not_before(node)
@@ -49,7 +50,7 @@ class States:
         return times
 
     def require_a_change_to(self, file: str | None) -> None:
-        if file and not any(is_within(path, {file}) for path in self.space.changed_paths):
+        if file and not any(is_within(path, {file}) for path in self.space.diffs.changed_paths):
             raise UserError(f"Nothing in this range changed {file}; check the path, or widen the range.")
 
     def _tree_of_end(self, node: int) -> str:
@@ -58,7 +59,7 @@ class States:
         return tree
 
     def _find_commit(self, tree: str) -> str:
-        node = self.space.origin_of(tree)
+        node = self.space.trees.origin_of(tree)
         state = self.history.nodes[node]
         is_a_users_commit = state.checkout and not state.make
         if is_a_users_commit:

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from culprit_mcp.histories.command_paths import named_paths as named_paths  # OLD-NAME
-from culprit_mcp.histories.command_paths import places_named as places_named  # OLD-NAME
-from culprit_mcp.histories.command_paths import words_of as words_of  # OLD-NAME
 from culprit_mcp.trees.hunks import Hunk
 
 _TEST_PATH = re.compile(

@@ -12,7 +12,7 @@ from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.testfiles import is_test_path
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Part, nodes_of, parts_of
-from culprit_mcp.trees.following import Follower
+from culprit_mcp.trees.following import ChangeFollower
 from culprit_mcp.trees.objects import Entry, Objects
 from culprit_mcp.trees.undo import undo
 
@@ -29,7 +29,7 @@ class TreeMaker:
     """Makes the trees of one history in one shape, and remembers them."""
 
     def __init__(
-        self, objects: Objects, nodes: list[Node], graph: Graph, shape: Shape, diffs: Diffs, follower: Follower
+        self, objects: Objects, nodes: list[Node], graph: Graph, shape: Shape, diffs: Diffs, follower: ChangeFollower
     ) -> None:
         self._objects = objects
         self._nodes = nodes

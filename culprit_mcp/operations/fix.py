@@ -34,7 +34,7 @@ def fix(
         # After a search of edits the agent gets the disk as it is now, and after one of commits the bad end.
         disk = workspace.snapshot().tree if plan.edits else None
         with open_check(workspace, plan) as check:
-            verdict = anyio.run(fix_with_agent, check, result, disk or check.states.space.today, agent, control)
+            verdict = anyio.run(fix_with_agent, check, result, disk or check.states.space.trees.today, agent, control)
     else:
         raise UserError('No agent is named; give --agent COMMAND, such as --agent "claude -p".')
     keep_verdict(workspace, verdict)

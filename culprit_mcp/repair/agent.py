@@ -8,7 +8,7 @@ from culprit_mcp.checks.metrics import last_line_report
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.trespass import READ
 from culprit_mcp.running.worker import Execution, Order
-from culprit_mcp.running.worktree import Worktree
+from culprit_mcp.running.worktree.worktree import Worktree
 from culprit_mcp.text import last_line
 from culprit_mcp.trees.objects import Overlay
 from shadow.errors import UserError
@@ -53,7 +53,7 @@ class UnattendedAgent:
 
     def _changes(self, worktree: Worktree, tree: str) -> Overlay:
         touched = worktree.changed_files()
-        worktree.redirects.take_back(touched)
+        worktree.rewritten_files.take_back(touched)
         before = self._objects.entries(tree, touched)
         after = self._objects.from_disk(str(worktree.root), touched)
         return {path: after.get(path) for path in touched if after.get(path) != before.get(path)}

@@ -11,7 +11,17 @@ from culprit_mcp.trees.objects import Entry, Objects, is_within
 from culprit_mcp.trees.raw_objects import store_pack
 from culprit_mcp.trees.undo import Undone
 from shadow.forgotten import forgotten_paths
-from shadow.journal import CHANGED_MEANWHILE, READY, STAGING, Folder, Journal, Plan, Settlement, Step, discard_journal
+from shadow.journal import (
+    CHANGED_MEANWHILE,
+    READY,
+    STAGING,
+    FileRevert,
+    Journal,
+    NewFolder,
+    RevertPlan,
+    Settlement,
+    discard_journal,
+)
 from shadow.spelling import Spelling
 from shadow.store import Store
 from shadow.swapping import for_each, share_a_mount, version_of
@@ -53,7 +63,7 @@ class Transaction:
                 discard_journal(self._store)
         return settlement._replace(blocked=blocked or settlement.blocked)
 
-    def _plan(self, by: str) -> Plan:
+    def _plan(self, by: str) -> RevertPlan:
         forgotten = set(forgotten_paths(self._store.folder))
         to_record = {
             path: entry
@@ -65,7 +75,7 @@ class Transaction:
         deleted = [path for path in self._paths if not self._overlay[path]]
         in_use = os.path.relpath(os.getcwd(), self._root)  # The user's shell would be left in a deleted folder.
         emptied = {folder for path in deleted for folder in folders_of(path)} - {in_use}
-        return Plan(
+        return RevertPlan(
             after=self._today.number,
             tree=tree,
             by=by,
@@ -109,7 +119,7 @@ class Transaction:
                 return path, "it belongs to another user or group, and only they could keep it so"
             except OSError as error:
                 return path, error
-            steps.append(Step(path, stage, old, new))
+            steps.append(FileRevert(path, stage, old, new))
         for_each(flush, drafts)
         self._copy_to_store(plan.tree)
         journal.write(plan._replace(steps=steps), READY)
@@ -142,8 +152,8 @@ class Transaction:
         top = next(top for top in ("", *folders_of(f"{folder}/")) if share_a_mount(f"{self._root}/{top}", full))
         return os.path.join(top, self._stage_name)
 
-    def _folders_to_make(self) -> dict[str, Folder]:
-        made: dict[str, Folder] = {}
+    def _folders_to_make(self) -> dict[str, NewFolder]:
+        made: dict[str, NewFolder] = {}
         for path in filter(self._overlay.get, self._paths):
             folders = folders_of(path)
             former = folders_of(self._renamed_from.get(path, ""))
@@ -152,9 +162,9 @@ class Transaction:
                     break
                 if height <= len(former) and former[-height] not in folders:  # The folder itself was renamed.
                     status = os.stat(f"{self._root}/{former[-height]}")
-                    made[folder] = Folder(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+                    made[folder] = NewFolder(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
                 else:
-                    made[folder] = Folder(None, *owner_within(f"{self._root}/{self._nearest_folder(path)}"))
+                    made[folder] = NewFolder(None, *owner_within(f"{self._root}/{self._nearest_folder(path)}"))
         return made
 
     def _folders_to_respell(self, tree: str) -> dict[str, str]:

@@ -40,28 +40,30 @@ def examine(space: GitSpace, repaired: str, parts: Collection[Part], disregarded
             return True
         if path in responsible:
             return False
-        return space.is_test(path) or path in space.shape.named or bool(_RUNNER_SETTINGS.fullmatch(basename(path)))
+        return (
+            space.diffs.is_test(path) or path in space.shape.named or bool(_RUNNER_SETTINGS.fullmatch(basename(path)))
+        )
 
-    changes = space.objects.changes(space.today, repaired, renames=False)
+    changes = space.objects.changes(space.trees.today, repaired, renames=False)
     changes = [file for file in changes if file.old or file.path not in disregarded]
     restored = {file.path: file.old for file in changes if is_test(file.path)}
     files = [file.path for file in changes]
     outside = [path for path in files if path not in restored and path not in responsible]
-    broken_tests = {space.hunk(part).file.path for part in parts if space.is_in_a_test(part)}
+    broken_tests = {space.diffs.hunk(part).file.path for part in parts if space.is_in_a_test(part)}
     inline = _without_changes_to_inline_tests(space, repaired, {*files} - {*restored} - broken_tests)
-    tree = space.shaped(space.objects.overlay(repaired, restored | inline))
+    tree = space.trees.shaped(space.objects.overlay(repaired, restored | inline))
     return Candidate(tree, files, [*restored, *inline], outside, restored)
 
 
 def responsible_files(space: GitSpace, parts: Collection[Part]) -> list[str]:
-    files = [space.hunk(part).file for part in parts]
+    files = [space.diffs.hunk(part).file for part in parts]
     return sorted({path for file in files for path in (file.old_path, file.path)})
 
 
 def _without_changes_to_inline_tests(space: GitSpace, repaired: str, paths: set[str]) -> dict[str, Entry | None]:
     """Source files with their own tests as they were. New tests and the prose of doc comments stay."""
-    hunks = [hunk for hunk in hunks_of(space.objects, space.today, repaired) if hunk.file.path in paths]
-    pieces = [piece for hunk in hunks for piece in pieces_of(hunk) or [hunk] if space.is_in_an_inline_test(piece)]
+    hunks = [hunk for hunk in hunks_of(space.objects, space.trees.today, repaired) if hunk.file.path in paths]
+    pieces = [piece for hunk in hunks for piece in pieces_of(hunk) or [hunk] if space.diffs.is_in_an_inline_test(piece)]
     altering = [
         piece
         for piece in pieces
@@ -72,7 +74,7 @@ def _without_changes_to_inline_tests(space: GitSpace, repaired: str, paths: set[
 
 def weakened_tests(space: GitSpace, repaired: str, culprit: int, responsible: Collection[str]) -> list[str]:
     """When the culprit edited a test, the repair may too, but it must assert as much as the test did before."""
-    tests = [path for path in responsible if space.is_test(path) or path in space.shape.named]
+    tests = [path for path in responsible if space.diffs.is_test(path) or path in space.shape.named]
     before = tree_before(space.objects, space.nodes[culprit])
 
     def assertions(tree: str, path: str) -> int:

@@ -8,7 +8,7 @@ from culprit_mcp.trees.objects import EXECUTABLE, FILE, LINK, SUBMODULE, Entry, 
 from culprit_mcp.trees.undo import Conflict
 from shadow.project import Project
 from shadow.spelling import Spelling, folded
-from shadow.swapping import Version, version_of
+from shadow.swapping import DiskVersion, version_of
 
 
 def obstacles(project: Project, overlay: Overlay, recorded: dict[str, Entry]) -> list[Conflict]:
@@ -50,7 +50,7 @@ def respelled_files(root: str, overlay: Overlay) -> dict[str, str]:
     return found
 
 
-def entry_of(version: Version | None) -> Entry | None:
+def entry_of(version: DiskVersion | None) -> Entry | None:
     if not version:
         return None
     if stat.S_ISLNK(version.mode):

@@ -16,7 +16,7 @@ def passes_now(workspace: Workspace, result: SearchResult, control: Control, sec
     plan = workspace.ledger.plan(result.search)
     today = workspace.snapshot()
     with open_check(workspace, plan) as check:
-        tree = check.states.space.shaped(today.tree)
+        tree = check.states.space.trees.shaped(today.tree)
         account = Account(plan.id, "revert", check.scope)
         stored = check.stored_runs(account.scope, "search")  # The proof has usually run this very tree.
 

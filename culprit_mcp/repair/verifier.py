@@ -104,7 +104,7 @@ class Verifier:
     async def fall_back(self, tree: str, last: Verification) -> Verification:
         """Verify the revert of the responsible hunks instead. It gives up the gain, so that gate only informs."""
         last.rejected = [*last.rejected, last.message]
-        undone = self._space.undone(self._space.today, self._parts)
+        undone = self._space.trees.undone(self._space.trees.today, self._parts)
         if not undone:
             last.notes.append("The responsible hunks cannot be reverted cleanly either.")
             return last
@@ -178,13 +178,13 @@ class Verifier:
     def _unrepaired_trees(self) -> list[str]:
         """Today's tree as it was at the search, and without the responsible hunks. What passes on either must pass."""
         trees = [self._states.today]
-        if undone := self._space.undone(self._space.today, self._parts):
-            trees.append(self._space.shaped(undone))
+        if undone := self._space.trees.undone(self._space.trees.today, self._parts):
+            trees.append(self._space.trees.shaped(undone))
         return trees
 
     def _patch(self, tree: str, files: list[str]) -> str:
         """What `tree` changed in those files since the search."""
-        searched = self._space.today
+        searched = self._space.trees.today
         changed = self._objects.overlay(searched, self._files_of(tree, files))
         return self._objects.diff(searched, changed, "--binary").decode(errors="replace")
 

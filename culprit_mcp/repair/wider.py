@@ -5,7 +5,8 @@ import shlex
 from dataclasses import dataclass
 from posixpath import join, relpath
 
-from culprit_mcp.histories.testfiles import is_named_like_a_check, words_of
+from culprit_mcp.histories.command_paths import words_of
+from culprit_mcp.histories.testfiles import is_named_like_a_check
 from shadow.redact import MASK
 from shadow.shell.programs import arguments_of
 from shadow.shell.syntax import Stage, Unparsable, parse, stages_of

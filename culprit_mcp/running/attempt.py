@@ -7,8 +7,9 @@ from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import Stop
 from culprit_mcp.search.engine import Search
 from culprit_mcp.search.findings import Findings
-from culprit_mcp.search.judge import Judge
-from culprit_mcp.search.view import Logbook, View
+from culprit_mcp.search.judges.judge import Judge
+from culprit_mcp.search.logbook import Logbook
+from culprit_mcp.search.view import View
 
 J = TypeVar("J", bound=Judge)
 

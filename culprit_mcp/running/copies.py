@@ -9,10 +9,10 @@ from pathlib import Path
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.running.cluster import cluster_workers
-from culprit_mcp.running.environment import Surroundings
+from culprit_mcp.running.environment.surroundings import Surroundings
 from culprit_mcp.running.guard import stop_if_it_left_the_copy
 from culprit_mcp.running.provisions import Provisioner
-from culprit_mcp.running.supplies import Supplies
+from culprit_mcp.running.supplies.survey import Supplies
 from culprit_mcp.running.worker import Execution, LocalWorkers, Order, Workers
 from culprit_mcp.workspace.scratch import scratch_folder, short_parent
 from culprit_mcp.workspace.workspace import Workspace
@@ -66,7 +66,7 @@ class Copies:
             return
         space = self._states.space
         # What was left out at any time must not travel inside a carried or pinned file either.
-        withheld = {path for _, path, _ in space.carried} | space.shape.pinned.keys()
+        withheld = {path for _, path, _ in space.trees.carried} | space.shape.pinned.keys()
         async with cluster_workers(self.scheduler, self._states.objects, self._root, withheld) as cluster:
             self._workers = cluster
             self.cluster_slots = max(1, sum(cluster.slots().values()))
@@ -100,10 +100,10 @@ class Copies:
         """The files of which it is a clue whether today's run reads them."""
         if tree != self._states.today:
             return ()
-        return (*self._states.space.changed_paths, *self.supplies.generated)
+        return (*self._states.space.diffs.changed_paths, *self.supplies.generated)
 
     def _varying_paths(self) -> set[str]:
         """What is not the same in every state: edited files, and what is built from them."""
         supplies = self.supplies
         build_folders = [os.path.relpath(folder.path, supplies.root) for folder in supplies.configured]
-        return {*self._states.space.changed_paths, *supplies.build_output, *build_folders}
+        return {*self._states.space.diffs.changed_paths, *supplies.build_output, *build_folders}

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from culprit_mcp.histories.command_paths import places_named, words_of
 from culprit_mcp.histories.states import States
-from culprit_mcp.histories.testfiles import places_named, words_of
 from culprit_mcp.ledger.plans import SearchPlan
-from culprit_mcp.running.environment import Surroundings, describe_surroundings
-from culprit_mcp.running.redirects import paths_in_scripts
-from culprit_mcp.running.siblings import find_siblings, sibling_holding
-from culprit_mcp.running.supplies import Needs, Supplies, Survey
+from culprit_mcp.running.environment.surroundings import Surroundings, describe_surroundings
+from culprit_mcp.running.isolation.rewritten_files import paths_in_scripts
+from culprit_mcp.running.supplies.siblings import find_siblings, sibling_holding
+from culprit_mcp.running.supplies.survey import CheckNeeds, Supplies, UnrecordedPaths
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError
 from shadow.git import split
@@ -53,8 +53,8 @@ class Provisioner:
         return Unrecorded(list(map(os.fsdecode, listing.ignored())), untracked)
 
     @cached_property
-    def survey(self) -> Survey:
-        return Survey(self._root, [*self.unrecorded.ignored, *self.unrecorded.untracked])
+    def survey(self) -> UnrecordedPaths:
+        return UnrecordedPaths(self._root, [*self.unrecorded.ignored, *self.unrecorded.untracked])
 
     def surroundings(self, states: States, commands: list[str], temporary: Path) -> Surroundings:
         self._require_linkable_paths(states)
@@ -88,4 +88,6 @@ class Provisioner:
             self._siblings = find_siblings(states.objects, states.today, self._root, plan.folder, words)
         missed_siblings = filter(None, (sibling_holding(self._root, path) for path in plan.missed))
         siblings = sorted({*self._siblings, *missed_siblings})
-        return self.survey.supplies(Needs(states.first_edit_times(), plan.request.link, may_build, named, siblings))
+        return self.survey.supplies(
+            CheckNeeds(states.first_edit_times(), plan.request.link, may_build, named, siblings)
+        )

@@ -3,14 +3,7 @@
 import numpy as np
 import scipy  # Its stats are slow to import, and load on first use. A command's search never needs them.
 
-from culprit_mcp.search import evidence, tuning  # OLD-NAME
-
-Tally = tuple[int, int]  # OLD-NAME: becomes `from culprit_mcp.search.evidence import Tally`.
-ALPHA = tuning.ALPHA  # OLD-NAME
-
-
-def share(tally: Tally) -> float:  # OLD-NAME: `tally.share`
-    return evidence.Tally(*tally).share
+from culprit_mcp.search.evidence import Tally
 
 
 def wilson(tally: Tally) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from culprit_mcp.search.evidence import Tally
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.judges.judge import Judge
-from culprit_mcp.search.logbook import Logbook as Logbook  # OLD-NAME: only the `as`.
+from culprit_mcp.search.logbook import Logbook
 from culprit_mcp.search.space import Part, Space, whole_changes
 from culprit_mcp.search.twins import Twins
 

@@ -173,6 +173,3 @@ class ChangeFollower:
         if len(content) > _LARGEST_FILE or b"\0" in content:
             return b""
         return content
-
-
-Follower = ChangeFollower  # OLD-NAME

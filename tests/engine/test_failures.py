@@ -6,7 +6,7 @@ from culprit_mcp.checks.command.likeness import fails_otherwise
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.worker import Execution
-from culprit_mcp.search.command_judge import Target
+from culprit_mcp.search.judges.target import TargetFailure
 from tests.support.evals import FIXTURES, fixture
 
 MISSING = "ReferenceError: missing is not defined"
@@ -66,7 +66,7 @@ def test_another_failure_is_a_pass_only_if_todays_tests_were_reached():
     def suite(*failed, before=""):
         return run(before + "".join(f"FAILED t.py::{test} - assert 0\n" for test in failed) + "1 failed in 0.1s\n")
 
-    target = Target([suite("old", "new", before="3 passed in 0.1s\n")], [suite("old")])
+    target = TargetFailure([suite("old", "new", before="3 passed in 0.1s\n")], [suite("old")])
     assert list(target.tests) == ["t.py::new"]
     assert target.read(suite("old")) == target.read(suite("other", before="3 passed in 0.1s\n")) == "pass"
     assert target.read(suite("other")) == "other"  # In `a && b`, b never ran.

@@ -7,8 +7,8 @@ import pytest
 
 from culprit_mcp.checks.runners import read_tests
 from culprit_mcp.checks.runners.registry import INVOCATION
-from culprit_mcp.search.command_judge import Target
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.judges.target import TargetFailure
 from culprit_mcp.text import printable
 from tests.support.evals import fixture
 
@@ -205,8 +205,8 @@ def test_cargo_stopping_at_an_earlier_binary_says_nothing_of_a_later_one():
     earlier = output("cargo/stopped")
     later = output("cargo/some-without-tests").partition("Running tests/api.rs")[0]
     later += earlier.replace("--lib", "--test api")
-    assert Target([failing_run(later)], []).read(failing_run(earlier)) == "other"
-    assert Target([failing_run(earlier)], []).read(failing_run(later)) == "pass"
+    assert TargetFailure([failing_run(later)], []).read(failing_run(earlier)) == "other"
+    assert TargetFailure([failing_run(earlier)], []).read(failing_run(later)) == "pass"
 
 
 @pytest.mark.parametrize("words", ["pytest", "vitest run", "cargo nextest run", "go test", "rspec", "npm run test"])

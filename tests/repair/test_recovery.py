@@ -6,7 +6,7 @@ from benchmarks.suites import follow, repairs, suite, whole_search
 from culprit_mcp.checks.verifying.recovery import Recovery
 from culprit_mcp.repair.wider import wider_check
 from culprit_mcp.search.evidence import Evidence, Run
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.judge import Policy
 from shadow.sightings import Sighting
 from tests.support.evals import small_suite
 from tests.support.project import BUG, PYTHON, SECOND_BUG, undone

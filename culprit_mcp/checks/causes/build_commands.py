@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from culprit_mcp.ledger.plans import SearchPlan
-from culprit_mcp.running.generated import package_of
-from culprit_mcp.running.supplies import Survey
+from culprit_mcp.running.supplies.generated import package_of
+from culprit_mcp.running.supplies.survey import UnrecordedPaths
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.redact import MASK
 from shadow.shell.unwrapping import build_part
@@ -34,7 +34,7 @@ class _Build(NamedTuple):
         return f"({self.command})" if self.command.startswith("cd ") else self.command
 
 
-def setup_that_makes(paths: list[str], workspace: Workspace, plan: SearchPlan, survey: Survey) -> str | None:
+def setup_that_makes(paths: list[str], workspace: Workspace, plan: SearchPlan, survey: UnrecordedPaths) -> str | None:
     """The search's own set-up, if any, and then a build for each path. None if that adds nothing."""
     seen = [call for call in sightings(workspace.store.timeline) if MASK not in call.check]
     builds = []

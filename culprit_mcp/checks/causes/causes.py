@@ -9,8 +9,9 @@ from culprit_mcp.checks.causes.build_commands import setup_that_makes
 from culprit_mcp.checks.causes.complaints import Complaints
 from culprit_mcp.checks.check import Check
 from culprit_mcp.request import OPTIONS, PATH_OPTIONS
-from culprit_mcp.running.generated import Age
-from culprit_mcp.running.siblings import sibling_holding
+from culprit_mcp.running.supplies.generated import Age
+from culprit_mcp.running.supplies.kinds import is_build_output
+from culprit_mcp.running.supplies.siblings import sibling_holding
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.text import inline_code, listed
 from shadow.environment import secret_names
@@ -165,8 +166,7 @@ class Causes:
             return None
         text = f"{listed(paths, _SHOWN)} is too large to copy"
         # Shared, code that was built from the project would be today's in every state.
-        survey = self._copies.provisioner.survey
-        data = [path for path in paths if not os.path.isabs(path) and not survey.is_output(path)]
+        data = [path for path in paths if not os.path.isabs(path) and not is_build_output(path)]
         if not data:
             return Cause(f"{text}; make what the check needs of it with --setup.")
         return Cause(f"{text}; share it with --link.", {"link": [*self._request.link, *data]})

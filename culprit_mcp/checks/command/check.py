@@ -15,18 +15,18 @@ from culprit_mcp.checks.command.summary import CommandSummary
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
 from culprit_mcp.checks.runners import read_tests
+from culprit_mcp.histories.command_paths import named_paths
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.ranges import open_history
-from culprit_mcp.histories.space import Shape
-from culprit_mcp.histories.testfiles import named_paths
+from culprit_mcp.histories.shape import Shape
 from culprit_mcp.ledger.ledger import Purpose, StoredRun
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.command import CommandJudge
+from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.text import kept_output
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.shell.unwrapping import unwrap

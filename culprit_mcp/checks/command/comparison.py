@@ -7,7 +7,7 @@ from culprit_mcp.checks.command.seen import AgentsRuns
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.stops import Mismatch
-from culprit_mcp.search.command_judge import CommandJudge
+from culprit_mcp.search.judges.command import CommandJudge
 
 _RUNS_BEFORE_STOPPING = 3  # A search that is of no use should say so quickly.
 

@@ -14,8 +14,8 @@ from culprit_mcp.histories.ranges import Start, earlier_starts
 from culprit_mcp.histories.recorded import EditHistory
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.stops import Mismatch
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.judges.command import CommandJudge
 from shadow.errors import UserError
 
 if TYPE_CHECKING:
@@ -158,11 +158,11 @@ class Opening:
     async def _widen_for_a_new_test(self, node: int) -> None:
         """The test may show a bug that is older than the range. Move the start back until it passes there."""
         first = self._start
-        tests = self._check.states.space.late_tests(node)
+        tests = self._check.states.space.diffs.late_tests(node)
 
         def old_end_with_the_tests() -> str | None:
             states = self._check.states
-            return states.space.with_tests(tests, states.old)
+            return states.space.trees.with_tests(tests, states.old)
 
         tried = {old_end_with_the_tests()}
         for start in self._earlier_starts():

@@ -2,7 +2,7 @@
 
 import os
 
-from culprit_mcp.histories.testfiles import words_of
+from culprit_mcp.histories.command_paths import words_of
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.environment import saved_environment

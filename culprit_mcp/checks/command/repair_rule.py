@@ -8,9 +8,9 @@ from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.request import Request
 from culprit_mcp.results import Gate, SearchResult
 from culprit_mcp.running.driver import Driver
-from culprit_mcp.search.command_judge import Target, passes_to_rule_out
-from culprit_mcp.search.evidence import Batch, Job, Procedure, Run
-from culprit_mcp.search.statistics import Tally
+from culprit_mcp.search.evidence import Batch, Job, Procedure, Run, Tally
+from culprit_mcp.search.judges.command import passes_to_rule_out
+from culprit_mcp.search.judges.target import TargetFailure
 from culprit_mcp.text import counted
 from shadow.redact import redact
 from shadow.shell.unwrapping import unwrap
@@ -58,7 +58,7 @@ class CommandRepairRule(RepairRule):
     def read(self, side: str, run: Run) -> Run:
         if run.mistake or run.outcome == "skip":
             return Run("skip")
-        reading = Target(self.as_run.of(self._states.today), self.as_run.of(self._states.old)).read(run)
+        reading = TargetFailure(self.as_run.of(self._states.today), self.as_run.of(self._states.old)).read(run)
         # A good state may fail in another way for lack of a later test. That must not lower the bar.
         if reading == "other" and (self._met_a_flake or side == GOOD):
             return Run("skip")
@@ -109,12 +109,12 @@ class CommandRecovery(Recovery):
         verdict = super()._verdict(had_fallen, good, bad, now)
         if verdict == "broken" or not _is_a_new_flake(good, now):
             return verdict
-        nothing_hints_at_a_flake = not (bad[0] or now[0])
-        return "broken" if good[1] >= _RUNS_FOR_A_FLAKE or nothing_hints_at_a_flake else "unclear"
+        nothing_hints_at_a_flake = not (bad.passes or now.passes)
+        return "broken" if good.runs >= _RUNS_FOR_A_FLAKE or nothing_hints_at_a_flake else "unclear"
 
 
 def _is_a_new_flake(good: Tally, now: Tally) -> bool:
-    return good[0] == good[1] and now[0] < now[1]
+    return good.passes == good.runs and now.passes < now.runs
 
 
 def _has_recovered(standing: Standing) -> Gate:

@@ -4,8 +4,8 @@ from culprit_mcp.checks.reuse import DID_NOT_MATCH, ReuseRule
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.running.attempt import Attempt
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.evidence import Batch, Job
+from culprit_mcp.search.judges.command import CommandJudge
 
 
 class CommandReuse(ReuseRule[CommandJudge]):

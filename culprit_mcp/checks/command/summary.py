@@ -6,8 +6,8 @@ from culprit_mcp.checks.command.seen import AgentsRuns
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.results import MAX_LISTED, SearchResult, State
 from culprit_mcp.running.attempt import Attempt
-from culprit_mcp.search.command_judge import CommandJudge
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.judges.command import CommandJudge
 from culprit_mcp.text import counted
 from shadow.shell.verdict import passed_by_output
 

@@ -11,11 +11,12 @@ from culprit_mcp.checks.prompt.providers import Provider
 from culprit_mcp.checks.tasks.check import TaskCheck
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.ranges import open_history
-from culprit_mcp.histories.space import Shape
+from culprit_mcp.histories.shape import Shape
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import HAS_DEFAULT_TOKEN_LIMIT
 from culprit_mcp.search.evidence import Job, Run
-from culprit_mcp.search.task_judge import RETEST_RUNS, TELLING, planned_repetitions
+from culprit_mcp.search.judges.tasks import planned_repetitions
+from culprit_mcp.search.tuning import RETEST_RUNS, TELLING_TASKS
 from culprit_mcp.text import verbatim
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError
@@ -95,7 +96,7 @@ class PromptCheck(TaskCheck):
         k = 1 if request.deterministic else planned_repetitions(len(calls), max(request.k, request.runs))
         changes = len({space.identity(node) for node in range(space.graph.size)}) - 1
         runs_after_the_ends = math.ceil(math.log2(max(changes, 1))) * k + _PROOF_RUNS + _LAST_RERUNS
-        if_all_flip = 2 * k * sum(calls) + runs_after_the_ends * sum(calls[:TELLING])
+        if_all_flip = 2 * k * sum(calls) + runs_after_the_ends * sum(calls[:TELLING_TASKS])
         if len(calls) == 1:
             return if_all_flip
         # One flipped case is lost in the totals, so it is retested at both ends.

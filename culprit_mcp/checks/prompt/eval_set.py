@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from culprit_mcp.checks.prompt.plain_yaml import load_yaml
 from culprit_mcp.search.evidence import RESERVED_PREFIX
-from culprit_mcp.search.task_judge import JUDGED
+from culprit_mcp.search.judges.tasks import JUDGED
 from shadow.errors import UserError
 
 MAX_BYTES = 2 << 20

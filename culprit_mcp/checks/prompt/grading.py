@@ -8,7 +8,7 @@ from culprit_mcp.checks.prompt.kept_calls import KeptCalls
 from culprit_mcp.checks.prompt.scores import score_in
 from culprit_mcp.ledger.records import Reply
 from culprit_mcp.search.evidence import Run
-from culprit_mcp.search.task_judge import JUDGED, NO_RESULT
+from culprit_mcp.search.judges.tasks import JUDGED, NO_RESULT
 from culprit_mcp.text import counted, kept_output
 
 

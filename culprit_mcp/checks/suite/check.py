@@ -13,17 +13,17 @@ from culprit_mcp.checks.suite.placeholders import filled
 from culprit_mcp.checks.suite.task_result import read_task
 from culprit_mcp.checks.tasks.check import TaskCheck
 from culprit_mcp.checks.tasks.summary import TaskSummary
+from culprit_mcp.histories.command_paths import named_paths
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.edits import find_edit
 from culprit_mcp.histories.history import History
 from culprit_mcp.histories.ranges import open_history
-from culprit_mcp.histories.space import Shape
-from culprit_mcp.histories.testfiles import named_paths
+from culprit_mcp.histories.shape import Shape
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.search.evidence import RESERVED_PREFIX, Job, Run
-from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.judges.tasks import TaskJudge
 from culprit_mcp.trees.objects import Entry
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError

@@ -12,7 +12,7 @@ from culprit_mcp.checks.tasks.printed_json import PrintedObject, objects_in
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
-from culprit_mcp.search.task_judge import NO_RESULT
+from culprit_mcp.search.judges.tasks import NO_RESULT
 from culprit_mcp.text import kept_output, one_line, printable
 from shadow.redact import redact
 

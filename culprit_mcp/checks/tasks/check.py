@@ -10,8 +10,8 @@ from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import NeedsAnswer
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Outcome, Run
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.judges.tasks import TaskJudge
 from culprit_mcp.text import one_line
 from culprit_mcp.workspace.control import Control
 

@@ -6,8 +6,9 @@ from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.ledger.records import STARTED_OVER, Records
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.stops import Outage
-from culprit_mcp.search.reruns import CHANGED, anything_still_passes, good_end_still_passes, odds_unchanged
-from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.judges.reruns import anything_still_passes, good_end_still_passes, odds_unchanged
+from culprit_mcp.search.judges.tasks import TaskJudge
+from culprit_mcp.search.tuning import ODDS_CHANGED
 from culprit_mcp.text import one_line
 
 
@@ -42,7 +43,7 @@ class DriftCheck:
         tree = attempt.first_failing_tree()
         if not tree or tree in checked or attempt.judge.asks:  # A person's verdict on a state needs no second run.
             return True
-        return await attempt.driver.follow(odds_unchanged(attempt.judge, tree), fresh=True) > CHANGED
+        return await attempt.driver.follow(odds_unchanged(attempt.judge, tree), fresh=True) > ODDS_CHANGED
 
     def _start_over(self, attempt: Attempt[TaskJudge]) -> None:
         _discard_runs(attempt, keep=0)

@@ -9,7 +9,7 @@ from culprit_mcp.request import Request
 from culprit_mcp.results import Gate, SearchResult
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.evidence import Batch, Job, Run
-from culprit_mcp.search.task_judge import planned_repetitions
+from culprit_mcp.search.judges.tasks import planned_repetitions
 from culprit_mcp.text import counted, listed, one_line
 
 
@@ -94,7 +94,7 @@ def _newly_failing(standings: list[Standing]) -> list[str]:
     is_refused = any(own.refuses for own in standings)
     failing = []
     for own in standings:
-        has_only_failed = own.good[0] == own.good[1] > 0 and not own.now[0]
+        has_only_failed = own.good.passes == own.good.runs > 0 and not own.now.passes
         if (own.refuses and not own.had_fallen) or (is_refused and has_only_failed):
             failing.append(own.task)
     return failing
@@ -104,11 +104,11 @@ def _add_coverage(assessment: Assessment, noun: str, standings: list[Standing]) 
     """Say which of these tasks the verdict rests on, and which tell nothing."""
     untested = [own for own in standings if own.verdict == "untested"]
     # Such a task fails for a reason of its own, such as that the command cannot find it.
-    never_passed = [own for own in standings if own.now[1] and not (own.now[0] or own.good[0])]
+    never_passed = [own for own in standings if own.now.runs and not (own.now.passes or own.good.passes)]
     telling = [own for own in standings if own not in untested and own not in never_passed]
     if telling:
-        passes = sum(own.now[0] for own in telling)
-        runs = sum(own.now[1] for own in telling)
+        passes = sum(own.now.passes for own in telling)
+        runs = sum(own.now.runs for own in telling)
         assessment.ran.append(f"{counted(len(telling), noun)}: {passes} of {counted(runs, 'run')} passed")
     for group, reason in ((untested, "no run gave a result"), (never_passed, "no run passed, at the good end either")):
         if group:

@@ -7,8 +7,8 @@ from culprit_mcp.checks.tasks.drift import DriftCheck
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import Records
 from culprit_mcp.running.attempt import Attempt
-from culprit_mcp.search.reruns import odds_unchanged
-from culprit_mcp.search.task_judge import TaskJudge
+from culprit_mcp.search.judges.reruns import odds_unchanged
+from culprit_mcp.search.judges.tasks import TaskJudge
 
 
 class TaskReuse(ReuseRule[TaskJudge]):

@@ -3,9 +3,10 @@
 from culprit_mcp.checks.metrics import means
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.results import MAX_LISTED, Evaluation, FlippedTask, Rate, Retest, SearchResult, State
-from culprit_mcp.search.evidence import Outcome, Run
-from culprit_mcp.search.statistics import ALPHA, Tally, share, wilson
-from culprit_mcp.search.task_judge import NO_RESULT, TaskJudge
+from culprit_mcp.search.evidence import Outcome, Run, Tally
+from culprit_mcp.search.judges.tasks import NO_RESULT, TaskJudge
+from culprit_mcp.search.statistics import wilson
+from culprit_mcp.search.tuning import ALPHA
 from culprit_mcp.text import inline_code, listed
 
 _FLIP = 0.5  # The fall in its pass rate from which a task is shown as flipped.
@@ -101,7 +102,7 @@ def _flipped(judge: TaskJudge) -> list[FlippedTask]:
     for task in judge.dropped:
         before = judge.evidence.tally(judge.old, [task])
         after = judge.evidence.tally(judge.today, [task])
-        if flipped and share(before) - share(after) < _FLIP:
+        if flipped and before.share - after.share < _FLIP:
             continue
         good = _sample(judge, judge.old, task, "pass")
         bad = _sample(judge, judge.today, task, "fail")

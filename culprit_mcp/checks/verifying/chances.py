@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from culprit_mcp.search.evidence import Tally
 from culprit_mcp.search.graph import Floats
-from culprit_mcp.search.statistics import Tally
 
 _PASS_RATES = np.array([0.995, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.005])
 _STEADY = 0.4  # The prior share of sound tasks that always pass, and of broken ones that never do.

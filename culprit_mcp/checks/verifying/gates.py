@@ -1,7 +1,9 @@
 """The three gates that a repair must pass: quality, gain kept, and no new failures."""
 
 from culprit_mcp.results import Gain, Gate
-from culprit_mcp.search.statistics import ALPHA, Tally, fisher, wilson
+from culprit_mcp.search.evidence import Tally
+from culprit_mcp.search.statistics import fisher, wilson
+from culprit_mcp.search.tuning import ALPHA
 from culprit_mcp.text import inline_code, listed
 
 
@@ -10,7 +12,7 @@ def quality(now: Tally, good: Tally) -> Gate:
     interval = wilson(now)
     good_interval = wilson(good)
     p_value = fisher(good, now)
-    if not now[0] or interval[1] < good_interval[0]:
+    if not now.passes or interval[1] < good_interval[0]:
         verdict = "does not reach"
     elif p_value < ALPHA:
         verdict = "is still significantly worse than"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from culprit_mcp.checks.verifying import chances
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure
-from culprit_mcp.search.judge import Policy
-from culprit_mcp.search.statistics import ALPHA, Tally, fisher
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Tally
+from culprit_mcp.search.judges.judge import Policy
+from culprit_mcp.search.statistics import fisher
+from culprit_mcp.search.tuning import ALPHA
 
 # In place of trees, jobs name a side: the states before the culprit, those after it, and the repair.
 GOOD, BAD, NOW = "good", "bad", "now"
@@ -41,7 +42,7 @@ class Standing:
     def refuses(self) -> bool:
         """Too little evidence is no pass for a task that had fallen, and nor is skipping one that used to pass."""
         if self.verdict == "untested":
-            return self.had_fallen or self.good[0] > 0
+            return self.had_fallen or self.good.passes > 0
         return self.verdict == "broken" or (self.had_fallen and self.verdict == "unclear")
 
 
@@ -85,7 +86,7 @@ class Recovery:
     def total(self, side: str) -> Tally:
         """Of each task's first runs, so that every task weighs the same on both sides."""
         outcomes = [run.outcome for task in self.tasks for run in self.evidence.of(side, task)[: self.k]]
-        return outcomes.count("pass"), len(outcomes) - outcomes.count("skip")
+        return Tally(passes=outcomes.count("pass"), runs=len(outcomes) - outcomes.count("skip"))
 
     def _settle(self) -> Procedure[None]:
         while True:
@@ -112,20 +113,20 @@ class Recovery:
         return Standing(task, had_fallen, good, bad, now, self._verdict(had_fallen, good, bad, now))
 
     def _verdict(self, had_fallen: bool, good: Tally, bad: Tally, now: Tally) -> Verdict:
-        if not now[1]:
+        if not now.runs:
             return "untested"
         if self.policy.deterministic:
-            return "broken" if now[0] < now[1] and (had_fallen or good[0]) else "fine"
+            return "broken" if now.passes < now.runs and (had_fallen or good.passes) else "fine"
         if had_fallen:
             chance = chances.chance_broken(self.fallen_prior, good, bad, now)
             doubt = self.doubt
-        elif good[0]:
-            chance = chances.chance_broken(chances.OTHER_TASK, good, (0, 0), now)
+        elif good.passes:
+            chance = chances.chance_broken(chances.OTHER_TASK, good, Tally(0, 0), now)
             doubt = _DOUBT_OF_OTHER_TASKS
         else:
             return "fine"
-        if had_fallen and not now[0]:  # That the good end fails too, as in an outage, is no recovery.
-            return "broken" if chance >= _SURELY_BROKEN or now[1] >= _RUNS_FOR_A_PASS else "unclear"
+        if had_fallen and not now.passes:  # That the good end fails too, as in an outage, is no recovery.
+            return "broken" if chance >= _SURELY_BROKEN or now.runs >= _RUNS_FOR_A_PASS else "unclear"
         if chance <= doubt:
             return "fine"
         return "broken" if chance >= _SURELY_BROKEN else "unclear"

@@ -10,7 +10,7 @@ from culprit_mcp.request import Request
 from culprit_mcp.results import Gate, SearchResult, State
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.evidence import Evidence, Job, Run
-from culprit_mcp.search.judge import Policy
+from culprit_mcp.search.judges.judge import Policy
 
 
 @dataclass

@@ -3,6 +3,3 @@
 `surroundings` looks at the user's machine once for a search, and `fingerprint` tells whether that has changed since an
 earlier one. `variables` derives each worker's variables from it, and gives the run's Python `sitecustomize.py.in`.
 """
-
-from culprit_mcp.running.environment.surroundings import Surroundings as Surroundings  # OLD-NAME
-from culprit_mcp.running.environment.surroundings import describe_surroundings as describe_surroundings  # OLD-NAME

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from culprit_mcp.histories.clues import is_prose
+from culprit_mcp.histories.prose import is_prose
 from culprit_mcp.running.isolation.compose import ComposeProject
 from culprit_mcp.running.isolation.path_map import PathMap
 from culprit_mcp.trees.objects import Objects

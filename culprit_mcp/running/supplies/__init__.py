@@ -4,10 +4,3 @@
 `scanning` how large it is, `generated` whether it was made from edited sources, and `build_folders` whether CMake or
 Meson configured it. `siblings` finds the folders beside the project that are needed too.
 """
-
-from culprit_mcp.running.supplies.kinds import is_by_product as is_by_product  # OLD-NAME
-from culprit_mcp.running.supplies.survey import CheckNeeds, UnrecordedPaths  # OLD-NAME
-from culprit_mcp.running.supplies.survey import Supplies as Supplies  # OLD-NAME
-
-Needs = CheckNeeds  # OLD-NAME
-Survey = UnrecordedPaths  # OLD-NAME

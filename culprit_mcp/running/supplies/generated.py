@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Literal
 
-from culprit_mcp.histories.clues import is_prose
+from culprit_mcp.histories.prose import is_prose
 from culprit_mcp.histories.testfiles import is_test_path
 
 # "stale": made again after its sources were edited, so older states must not use it.

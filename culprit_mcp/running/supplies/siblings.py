@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from culprit_mcp.histories.clues import is_prose
+from culprit_mcp.histories.prose import is_prose
 from culprit_mcp.running.supplies.generated import MANIFESTS
 from culprit_mcp.trees.objects import Objects
 from shadow.errors import GitError

@@ -92,8 +92,6 @@ class UnrecordedPaths:
         """When the newest file at or below `path` was written."""
         return self._stats(path).written
 
-    is_output = staticmethod(is_build_output)  # OLD-NAME
-
     @cached_property
     def _build_folders(self) -> list[BuildFolder]:
         """Those within the project."""

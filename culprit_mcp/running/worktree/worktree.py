@@ -59,8 +59,6 @@ class Worktree:
     def rewritten_files(self) -> RewrittenFiles:
         return self._files.rewritten
 
-    redirects = rewritten_files  # OLD-NAME
-
     def check_out(self, tree: str, commit: str) -> None:
         """Hold `tree`, with HEAD at `commit`."""
         self._files.check_out(tree, self.changes)
