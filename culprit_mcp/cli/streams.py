@@ -21,14 +21,16 @@ class _Reader:
 
     def stop_if_gone(self) -> None:
         """A command that runs for long has a handler, with which it stops in good order."""
-        if not self._has_left and callable(signal.getsignal(signal.SIGTERM)):
-            self._has_left = any(events & (select.POLLERR | select.POLLHUP) for _, events in self._poll.poll(0))
-            if self._has_left:
-                os.kill(os.getpid(), signal.SIGTERM)
+        has_a_handler = callable(signal.getsignal(signal.SIGTERM))
+        if self._has_left or not has_a_handler:
+            return
+        self._has_left = any(events & (select.POLLERR | select.POLLHUP) for _, events in self._poll.poll(0))
+        if self._has_left:
+            os.kill(os.getpid(), signal.SIGTERM)
 
 
 class Outlet(io.FileIO):
-    """After a write has failed, it drops the rest."""
+    """Standard output or error, as bytes. After a write has failed, it drops the rest."""
 
     def __init__(self, number: int, reader: _Reader) -> None:
         super().__init__(number, "w", closefd=False)
@@ -41,7 +43,9 @@ class Outlet(io.FileIO):
         try:
             while left and not self.failure:
                 select.select([], [self], [])  # Some parents hand over a stream that does not block.
-                left = left[super().write(left) or 0 :]
+                written = super().write(left)
+                if written:  # None when such a stream is full after all.
+                    left = left[written:]
         except OSError as error:
             self.failure = error
         return memoryview(data).nbytes
@@ -49,15 +53,21 @@ class Outlet(io.FileIO):
 
 def protect_streams() -> Outlet:
     """Returns what lies under standard output."""
-    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:  # Else the next file to be opened would be that stream.
-        os.set_inheritable(number, True)
-    os.close(number)
+    _fill_closed_streams()
     reader = _Reader()
     output = Outlet(1, reader)
-    sys.stdin = sys.stdin or open(0, closefd=False)  # noqa: SIM115
+    if sys.stdin is None:  # It was closed when Python started.
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.stdout = _text(output, sys.stdout, "replace")
     sys.stderr = _text(Outlet(2, reader), sys.stderr, "backslashreplace")
     return output
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise the next file to be opened would get a closed stream's number, and with it our output."""
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(number, True)
+    os.close(number)
 
 
 def _text(outlet: Outlet, former: TextIO | None, errors: str) -> TextIO:

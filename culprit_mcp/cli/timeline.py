@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from culprit_mcp.cli.terminal import Json, emit, workspace_here
-from culprit_mcp.reports.card import change_card, log_lines
+from culprit_mcp.reports.card import change_card
+from culprit_mcp.reports.pieces import log_lines
 from culprit_mcp.text import listed, one_line
 
 Session = Annotated[str | None, typer.Option(help="A session's id.")]
@@ -71,5 +72,7 @@ def gc(
 
 
 def _left_out(paths: dict[str, str]) -> list[str]:
+    if not paths:
+        return []
     items = [f"{one_line(path, 80)} ({why})" for path, why in paths.items()]
-    return [f"Note: left out of snapshots: {listed(items)}"] if items else []
+    return [f"Note: left out of snapshots: {listed(items)}"]

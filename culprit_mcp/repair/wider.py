@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 from posixpath import join, relpath
 
+from culprit_mcp.checks.runners.registry import INVOCATION
 from culprit_mcp.histories.command_paths import words_of
 from culprit_mcp.histories.testfiles import is_named_like_a_check
 from shadow.redact import MASK
@@ -15,8 +16,7 @@ from shadow.sightings import Sighting
 _TEST_RUNNER = re.compile(
     r"(?:(?:uv|poetry|pdm|pipenv) run |npx |(?:pnpm|bundle) exec |python[\d.]*(?: -[BSu])* -m "
     r"|(?:pnpm|yarn) (?=jest|vitest|mocha))*"
-    r"(?P<runner>pytest|unittest(?: discover)?|jest|vitest(?: run)?|mocha|ctest|rspec|node --test|cargo nextest run"
-    r"|(?:cargo|go|meson|make|dotnet|deno|mix|swift|npm|pnpm|yarn|bun)(?: run)? test)(?: |$)"
+    rf"(?P<runner>{INVOCATION})(?: |$)"
 )
 # These change only what is printed, how fast it goes, or that everything is included.
 _PLAIN_OPTION = re.compile(

@@ -5,6 +5,8 @@ import os
 import shlex
 from typing import Any
 
+from culprit_mcp.options import flag
+
 
 def tool_call(name: str, options: dict[str, Any]) -> str:
     arguments = ", ".join(f"{option}={json.dumps(value, ensure_ascii=False)}" for option, value in options.items())
@@ -14,12 +16,20 @@ def tool_call(name: str, options: dict[str, Any]) -> str:
 def command_line(options: dict[str, Any], program: str, root: str) -> str:
     words = [program, "bisect"]
     for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
-        if name == "command":
-            words.append(value)
-        elif value is True:
-            words.append(flag)
-        elif name != "folder":
-            words += [word for item in (value if isinstance(value, list) else [value]) for word in (flag, str(item))]
+        if name != "folder":
+            words += _words_for(name, value)
     line = shlex.join(words)
-    return f"cd {shlex.quote(os.path.join(root, options['folder']))} && {line}" if "folder" in options else line
+    if "folder" in options:
+        folder = os.path.join(root, options["folder"])
+        return f"cd {shlex.quote(folder)} && {line}"
+    return line
+
+
+def _words_for(name: str, value: Any) -> list[str]:
+    if name == "command":
+        return [value]
+    if value is True:
+        return [flag(name)]
+    if isinstance(value, list):
+        return [word for item in value for word in _words_for(name, item)]
+    return [flag(name), str(value)]

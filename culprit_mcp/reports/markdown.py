@@ -1,44 +1,67 @@
-"""A report that fits in a pull-request comment."""
+"""A report that fits in a pull-request comment. Users' text is always code, so it cannot format, link or mention."""
 
-from culprit_mcp.reports.card import behaviour, coverage, effort, facts, hunks_text, log_line, pass_rates, strip
+from culprit_mcp.reports import pieces
 from culprit_mcp.reports.redacted import redacted
+from culprit_mcp.reports.sections import Section, as_markdown
 from culprit_mcp.results import SearchResult, Verification
-from culprit_mcp.text import clipped, fenced, inline_code, percent
+from culprit_mcp.text import fenced, inline_code, percent
 
 
 def markdown_report(result: SearchResult, verdict: Verification | None) -> str:
-    """Users' text is always code here, where it can neither format, link nor mention."""
-    result, verdict = redacted(result), verdict and redacted(verdict)
-    culprit = result.culprit
-    title = f"{culprit.name} broke the check" if culprit else result.status.replace("_", " ")
-    rows = [("Check", result.check), *(facts(culprit) if culprit else [("Result", result.message)])]
-    if result.ran:
-        rows.insert(1, ("Run as", result.ran))
-    lines = [f"- **{label}:** {inline_code(value)}" for label, value in rows if label != "Transcript"]
-    if culprit:
-        lines += [f"- **Shown:** {result.proof}", f"- **Confidence:** {percent(result.confidence)}"]
-    if evaluation := result.evaluation:
-        lines += [f"- **{label}:** {value}" for label, value in pass_rates(evaluation)]
-    parts = [f"## Bisect: {title}", "\n".join([*lines, f"- **Search:** {effort(result)}"])]
-    parts += [fenced(strip(result))] if len(result.timeline) > 1 else []
-    sections = [
-        ("Responsible hunks", hunks_text(culprit) if culprit else "", "diff", 15_000),
-        ("Must be undone too", "\n".join(map(log_line, result.others)), "text", 2000),
-        ("Suspects", "\n".join(map(log_line, result.suspects)), "text", 4000),
-        ("What changed", behaviour(evaluation) if evaluation else "", "text", 5000),
-        ("Failing output", "" if evaluation else result.output, "text", 5000),
-        ("Notes", "\n".join(result.notes), "text", 2000),
-    ]
-    parts += [
-        f"### {name}\n\n{fenced(clipped(text, limit), language)}" for name, text, language, limit in sections if text
-    ]
+    result = redacted(result)
+    title = f"{result.culprit.name} broke the check" if result.culprit else result.status.replace("_", " ")
+    paragraphs = [f"## Bisect: {title}", _summary(result)]
+    if len(result.timeline) > 1:
+        paragraphs.append(fenced(pieces.timeline_strip(result)))
+    paragraphs += as_markdown(_evidence(result), level=3)
     if verdict:
-        gates = [
-            f"- {'✅' if gate.passed else '❌'} **{gate.name}:** {inline_code(gate.detail)}" for gate in verdict.gates
-        ]
-        remarks = [f"- **{label}:** {inline_code(text)}" for label, text in coverage(verdict)]
-        remarks += [f"- {inline_code(note)}" for note in (*verdict.rejected, *verdict.notes)]
-        parts.append(f"### Repair: {verdict.status}\n\n" + "\n".join(gates + remarks or [inline_code(verdict.message)]))
-        if verdict.patch and verdict.status != "unverified":
-            parts.append(f"### Patch\n\n{fenced(clipped(verdict.patch, 20_000), 'diff')}")
-    return "\n\n".join(parts) + "\n"
+        paragraphs += _repair(redacted(verdict))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _summary(result: SearchResult) -> str:
+    rows = [("Check", inline_code(result.check))]
+    if result.ran:
+        rows.append(("Run as", inline_code(result.ran)))
+    if result.culprit:
+        # The transcript's path means nothing on another machine.
+        rows += [(label, inline_code(value)) for label, value in pieces.facts(result.culprit) if label != "Transcript"]
+        if result.proof:
+            rows.append(("Shown", result.proof))
+        rows.append(("Confidence", percent(result.confidence)))
+    else:
+        rows.append(("Result", inline_code(result.message)))
+    if result.evaluation:
+        rows += pieces.pass_rates(result.evaluation)
+    rows.append(("Search", pieces.effort(result)))
+    return "\n".join(f"- **{label}:** {value}" for label, value in rows)
+
+
+def _evidence(result: SearchResult) -> list[Section]:
+    sections = []
+    if result.culprit:
+        sections.append(Section("Responsible hunks", pieces.hunks_text(result.culprit), 15_000, "diff"))
+    sections.append(Section("Must be undone too", pieces.one_on_each_line(result.others), 2000))
+    sections.append(Section("Suspects", pieces.one_on_each_line(result.suspects), 4000))
+    if result.evaluation:
+        sections.append(Section("What changed", pieces.flipped_tasks(result.evaluation), 5000))
+    else:
+        sections.append(Section("Failing output", result.output, 5000))
+    sections.append(Section("Notes", "\n".join(result.notes), 2000))
+    return sections
+
+
+def _repair(verdict: Verification) -> list[str]:
+    lines = []
+    for gate in verdict.gates:
+        mark = "✅" if gate.passed else "❌"
+        lines.append(f"- {mark} **{gate.name}:** {inline_code(gate.detail)}")
+    lines += [f"- **{label}:** {inline_code(text)}" for label, text in pieces.coverage(verdict)]
+    lines += [f"- {inline_code(note)}" for note in (*verdict.rejected, *verdict.notes)]
+    if not lines:
+        lines.append(inline_code(verdict.message))
+
+    paragraphs = [f"### Repair: {verdict.status}", "\n".join(lines)]
+    if verdict.status != "unverified":
+        paragraphs += as_markdown([Section("Patch", verdict.patch, 20_000, "diff")], level=3)
+    return paragraphs

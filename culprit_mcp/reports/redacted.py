@@ -19,4 +19,6 @@ def _redacted(value: Any) -> Any:
         return {key: _redacted(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_redacted(item) for item in value]
-    return redact(printable(value)) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return redact(printable(value))
+    return value

@@ -6,7 +6,8 @@ import shutil
 import sys
 
 from culprit_mcp.reports.calls import command_line, tool_call
-from culprit_mcp.reports.card import log_lines, revert_card, search_card, verification_card
+from culprit_mcp.reports.card import revert_card, search_card, verification_card
+from culprit_mcp.reports.pieces import log_lines
 from culprit_mcp.results import Change, Log, RevertResult, SearchResult, Verification
 from culprit_mcp.server.wording import for_tools
 from culprit_mcp.text import clipped, fenced, inline_code

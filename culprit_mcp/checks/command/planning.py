@@ -5,14 +5,12 @@ import os
 from culprit_mcp.histories.command_paths import words_of
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.workspace.workspace import Workspace
+from shadow.adapters import always_uses_bash
 from shadow.environment import saved_environment
 from shadow.errors import UserError
 from shadow.redact import MASK, redact
 from shadow.shell.unwrapping import unwrap
 from shadow.sightings import Sighting, last_failure, sightings
-
-# The other hosts run commands in the user's own shell.
-_ALWAYS_BASH = ("gemini-cli", "pi", "copilot")
 
 
 def complete_plan(plan: SearchPlan, workspace: Workspace, *, has_folder: bool) -> None:
@@ -63,7 +61,7 @@ def _agents_shell(workspace: Workspace) -> str | None:
     hosts = [session.host for session in workspace.store.timeline.sessions() if session.host]
     if not hosts and not workspace.for_agent:
         return None
-    if hosts and hosts[0] in _ALWAYS_BASH:
+    if hosts and always_uses_bash(hosts[0]):
         return None
     variables = dict(os.environ) | saved_environment(workspace.store.folder)
     shell = variables.get("CLAUDE_CODE_SHELL") or variables.get("SHELL", "")
