@@ -14,7 +14,7 @@ from culprit_mcp.operations import bisect as searching
 from culprit_mcp.operations import revert as reverting
 from culprit_mcp.operations import timeline, verify
 from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
-from culprit_mcp.request import OPTIONS, RESUME_OPTIONS, VERIFY_OPTIONS, typed_name
+from culprit_mcp.request import OPTIONS, RESUME_OPTIONS, VERIFY_OPTIONS, Request, typed_name
 from culprit_mcp.results import ChangeWithDiff, Log, Progress, Question, RevertResult, SearchResult, Verification
 from culprit_mcp.text import hidden_in
 from shadow.errors import UserError
@@ -32,7 +32,7 @@ def bisect(
     `options` are the settings of culprit-mcp.toml, such as `good="v1.2"`, `timeout="90s"` or `pin=["tests"]`.
     Write `start` for `from`. Any answer is returned, not raised: see the result's `status` and `message`.
     """
-    given = _checked("bisect", options, tuple(OPTIONS)) | {"command": command}
+    given = _checked("bisect", {"command": command, **options}, tuple(OPTIONS))
     return _run(folder, lambda workspace, control: searching.bisect(workspace, given, control), on_progress)
 
 
@@ -92,7 +92,9 @@ def _checked(function: str, options: dict[str, Any], allowed: tuple[str, ...]) -
         close = difflib.get_close_matches(spelling, allowed, 1)
         remedy = f"write {close[0]}" if close else "remove it"
         raise UserError(f"{function} has no option {spelling!r}; {remedy}.")
-    return {names[spelling]: _with_paths_as_text(value) for spelling, value in options.items()}
+    given = {names[spelling]: _with_paths_as_text(value) for spelling, value in options.items() if value is not None}
+    # The operations trust the types, since the command line and the server have checked theirs.
+    return Request().updated(given).model_dump(include=set(given))
 
 
 def _with_paths_as_text(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
@@ -82,7 +82,8 @@ class CheckKind:
     name: Kind
     check: str  # Its subclass of `Check`, as "module:class".
     chosen_by: str  # The option that asks for it.
-    mistakes: Callable[["Request"], Iterator[str]]  # A sentence for each way in which its options are misused.
+    # A sentence for each way in which its options are misused.
+    mistakes: Callable[["Request"], Iterable[str]] = lambda request: []
     companions: tuple[str, ...] = ()  # Options that mean nothing without `chosen_by`.
     borrowed: tuple[str, ...] = ()  # Common options to which it gives a meaning of its own.
     deliveries: Callable[["Request"], list[Delivery]] = lambda request: []

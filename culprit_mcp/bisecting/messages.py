@@ -127,10 +127,9 @@ def _seen_on_both_sides(view: View, culprit: int, states: States) -> Iterator[st
     passed = []
     failed = []
     for node in sorted(view.trees):
-        passes, failures = view.counts(node).sum(axis=0)
-        if passes and node != culprit and view.graph.contains(culprit, node):
+        if view.has_passed(node) and node != culprit and view.graph.contains(culprit, node):
             passed.append(node)
-        if failures and view.graph.contains(node, culprit):
+        if view.has_failed(node) and view.graph.contains(node, culprit):
             failed.append(node)
     if passed:
         is_next_to_it = passed[-1] in view.graph.parents[culprit]

@@ -22,7 +22,9 @@ class CheckSummary(ABC, Generic[J]):
 
     def add_runs(self, state: State, tree: str) -> None:
         """Fill in a state of the timeline that was run."""
-        state.passed, state.failed = map(int, self._judge.counts(tree).sum(axis=0))
+        tally = self._judge.tally(tree)
+        state.passed = tally.passes
+        state.failed = tally.failures
         if state.failed:
             state.verdict = "bad"
         elif state.passed:

@@ -8,6 +8,7 @@ import sys
 
 from culprit_mcp.hosts.wiring import PROGRAM, script
 
+# Only some of our options, since others, such as --file and --model, are as likely to be the command's own.
 _OPTION = re.compile(
     r"(?:^|\s)--(?:from|runs|timeout|revert|fix|confidence|deterministic|session|setup|link|pin|workers|max-runs"
     r"|time-budget|no-reuse|good|bad)(?=[\s=]|$)"

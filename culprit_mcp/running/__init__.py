@@ -3,6 +3,10 @@
 The user's own files are called *live*. A run sees only a worker's *copy*, and each live place that it needs has a
 *stand-in* there.
 
+A search comes in at `driver`, which answers its jobs from the ledger or has the check run them. `attempt` ties a driver
+to the engine, `stops` are the ways in which it stops short, and `clearance` and `crowding` can refuse its runs. A check
+runs its commands through `copies`, for which `provisions` says what is needed, and `guard` whether a run left the copy.
+
 `worker` carries out one order on this machine, and `cluster` and `remote` do so through Dask. A worker starts commands
 with `process` and `keeper`, and `trespass` notices one that reaches the live project all the same. Dask pickles by
 module path, so `remote`, `worker`, `process` and `trespass` must keep their names.

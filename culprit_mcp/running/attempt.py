@@ -58,7 +58,7 @@ class Attempt(Generic[J]):
             return None
         for node in sorted(view.trees):
             holds_them = all(view.graph.contains(node, accused) for accused in self.accused)
-            if holds_them and view.counts(node)[:, 1].any():
+            if holds_them and view.has_failed(node):
                 return view.trees[node]
         return view.judge.today
 
@@ -99,5 +99,5 @@ class Attempt(Generic[J]):
     def _last_passing_tree(self, view: View) -> str | None:
         first = min(self.accused)
         earlier = [node for node in view.trees if node != first and view.graph.contains(first, node)]
-        passing = [node for node in earlier if view.counts(node)[:, 0].any()]
+        passing = [node for node in earlier if view.has_passed(node)]
         return view.trees[max(passing, default=view.floor)]

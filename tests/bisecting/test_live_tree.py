@@ -60,7 +60,7 @@ def test_a_root_such_as_app_is_told_from_a_route(tmp_path):
 
 def test_where_a_path_begins():
     text = "cc -I/my/app/include ${ROOT:-/my/app} ${BASE}/my/app ../my/app /my/app2"
-    assert PathMap({"/my/app": "/copy"}).text(text) == text.replace("/my/app", "/copy", 2)
+    assert PathMap({"/my/app": "/copy"}).translate(text) == text.replace("/my/app", "/copy", 2)
 
 
 @pytest.mark.parametrize(

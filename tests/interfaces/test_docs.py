@@ -149,3 +149,19 @@ def test_the_worked_session_verifies_a_repair(p, agent):
     p.blames(4, CHECK)
     agent.edit("cart.py", "amount > FREE_FROM", "amount >= FREE_FROM")
     assert_start_shows(p, "verify-fix")
+
+
+def test_the_python_example_prints_what_its_page_shows(p, agent):
+    p.agent_runs(CHECK)
+    (_, script), (_, output) = CODE_BLOCK.findall((ROOT / "docs/python.md").read_text())[:2]
+    assert p.run("python", "-c", script).stdout == output
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    packages = [init.parent.name for init in ROOT.glob("culprit_mcp/*/__init__.py")]
+    assert [name for name in packages if f"`{name}/" not in page] == []
+    named = re.findall(r"`([\w/]+(?:\.py|\.py\.in|/))`", page)
+    folders = [ROOT / name for name in ("culprit_mcp", "shadow", "tests")]
+    present = [f"{path}/" if path.is_dir() else str(path) for top in folders for path in (top, *top.rglob("*"))]
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in present)] == []

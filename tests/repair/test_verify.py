@@ -5,6 +5,7 @@ import json
 import pytest
 
 from culprit_mcp.checks.verifying.gates import quality
+from culprit_mcp.search.evidence import Tally
 from tests.support.evals import FASTER_SUITE, FIXTURES, fixture, make_it_faster
 from tests.support.project import ASSERTS, BUG, CALC, CHECK, PYTHON, SECOND_BUG, undone
 
@@ -24,7 +25,7 @@ def faster(p):
 
 
 def test_a_significant_shortfall_fails_although_the_intervals_overlap():
-    assert [quality((passes, 60), (60, 60)).passed for passes in (54, 59)] == [False, True]
+    assert [quality(Tally(passes, 60), Tally(60, 60)).passed for passes in (54, 59)] == [False, True]
 
 
 def test_each_bad_repair_is_refused_for_its_own_reason(faster):

@@ -34,9 +34,8 @@ def variables_for(
 ) -> dict[str, str]:
     supplies = surroundings.supplies
     variables = {name: paths.translate(value) for name, value in surroundings.variables.items()}
-    variables.pop(
-        "PYTHONPYCACHEPREFIX", None
-    )  # A cache that is shared by path would serve one state's code to another.
+    # A cache that is shared by path would serve one state's code to another.
+    variables.pop("PYTHONPYCACHEPREFIX", None)
     variables.pop("OLDPWD", None)
 
     python_path = str(sitecustomize_folder(private))
