@@ -177,8 +177,9 @@ def commands(before, after):
         found = search(world).findings
         if found.culprit != world.bugs[0]:
             continue
+        by_node = {node: found.view.judge.counts(tree)[0] for node, tree in found.view.trees.items() if tree}
         counts = [
-            sum(found.view.counts(node)[0] for node in found.view.trees if (node >= found.culprit) == is_bad)
+            sum(count for node, count in by_node.items() if (node >= found.culprit) == is_bad)
             for is_bad in (False, True)
         ]
         timeline = [State(name="", commit="", passed=passed, failed=failed) for passed, failed in counts]

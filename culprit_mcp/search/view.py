@@ -75,12 +75,6 @@ class View:
         """Like `has_seen`, but only for the states that this view has made, so it costs no new tree."""
         return node in self.trees and self.has_seen(node)
 
-    def counts(self, node: int) -> Floats:
-        tree = self.tree(node)
-        if tree is None:
-            return self.judge.no_counts()
-        return self.judge.counts(tree)
-
     def tally(self, node: int) -> Tally:
         """The state's passes, out of its passes and its failures like today's."""
         tree = self.tree(node)

@@ -25,8 +25,8 @@ def runs_against_luck(result: SearchResult, confidence: float) -> int:
     """How many passes in a row show that the search's failure is gone."""
     if not result.is_flaky:
         return 1
-    rate = _RATE_MARGIN * (result.failure_rate or 1)
-    return passes_to_rule_out(max(rate, _RAREST_FLAKE), confidence)
+    failure_rate = result.failure_rate or 1.0
+    return passes_to_rule_out(max(_RATE_MARGIN * failure_rate, _RAREST_FLAKE), confidence)
 
 
 class CommandRepairRule(RepairRule):

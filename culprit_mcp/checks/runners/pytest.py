@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 from culprit_mcp.checks.normalise import kind_of
-from culprit_mcp.checks.runners.pytest_sections import BANNER, Section, read_sections
+from culprit_mcp.checks.runners.pytest_sections import BANNER, FailureSection, read_sections
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import matches, tallies
 
@@ -98,7 +98,9 @@ def _id(file: str, title: str) -> str:
     return f"{file}::{name.replace('.', '::')}{title.removeprefix(name)}"
 
 
-def _add_failures(report: RunnerReport, sections: list[Section], named: dict[str, str], files: list[str]) -> None:
+def _add_failures(
+    report: RunnerReport, sections: list[FailureSection], named: dict[str, str], files: list[str]
+) -> None:
     """Add the failures of one outcome. `named` are the ids that were printed whole, and `files` those of its marks."""
     # Tests of one title in several files have their sections in the order in which they are named.
     by_title: defaultdict[str, deque[str]] = defaultdict(deque)

@@ -19,7 +19,7 @@ _ROOT = re.compile(r"rootdir: (.+?)(?:, \w+: .*)?")
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class FailureSection:
     """What pytest printed about one failure."""
 
     title: str  # `TestCart.test_total[a]`, with no file.
@@ -32,7 +32,7 @@ class Section:
         return "FAILED" if self.phase == "call" else "ERROR"
 
 
-def read_sections(lines: list[str]) -> list[Section]:
+def read_sections(lines: list[str]) -> list[FailureSection]:
     roots = matches(_ROOT, lines)
     root = f"{roots[0][1]}/" if roots else ""
     sections = []
@@ -43,7 +43,7 @@ def read_sections(lines: list[str]) -> list[Section]:
             continue
         traceback = _before_captured_output(body)
         file = _test_file(traceback, heading["title"]).removeprefix(root)
-        section = Section(heading["title"], heading["phase"] or "call", file, _error(traceback))
+        section = FailureSection(heading["title"], heading["phase"] or "call", file, _error(traceback))
         # Passes have sections too, and other programs underline titles, so the banner above must tell.
         # If that was cut off, a section must at least look like a failure.
         if banner in ("FAILURES", "ERRORS") or (not banner and section.file and section.error):
