@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from shadow.errors import GitError
 from shadow.git import objects_named
+from shadow.json_files import write_whole
 from shadow.known_secrets import known
 from shadow.store import Store
 from shadow.timeline import Snapshot
@@ -55,9 +56,7 @@ def learn_exposed(store: Store) -> None:
 def _add_places(store: Store, new: list[Place]) -> None:
     with store.locked():
         places = list(dict.fromkeys([*_places(store), *new]))
-        with open(f"{_path(store)}.new", "w") as draft:
-            json.dump([_FORMAT, places[-_KEPT_PLACES:]], draft)
-        os.replace(draft.name, _path(store))
+        write_whole(_path(store), [_FORMAT, places[-_KEPT_PLACES:]])
 
 
 def _small_files(store: Store, edit: Snapshot) -> Iterator[str]:

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from shadow.errors import UserError
 from shadow.json_files import write_whole
+from shadow.listing import folders_of
 from shadow.store import Store
 from shadow.swapping import DiskVersion, exchange, for_each, open_for_writing, place, version_of
 
@@ -225,9 +226,8 @@ class Journal:
 
     def _make_room(self, path: str) -> None:
         """Create the folders above `path`, and remove any empty folders that are at `path` itself."""
-        parts = path.split("/")
-        for depth in range(1, len(parts)):
-            self._make_folder("/".join(parts[:depth]))
+        for folder in folders_of(path):
+            self._make_folder(folder)
         file = f"{self._root}/{path}"
         if not os.path.islink(file):
             for empty, _, _ in os.walk(file, topdown=False):

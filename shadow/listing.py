@@ -95,6 +95,12 @@ def unignored(root: str, paths: list[bytes]) -> list[bytes]:
     return [path for path in paths if path not in ignored]
 
 
+def folders_of(path: str) -> list[str]:
+    """The folders above a path, outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
 def glob_escaped(path: str) -> str:
     return "".join("\\" + character if character in "\\*?[ !#" else character for character in path)
 

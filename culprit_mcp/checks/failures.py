@@ -7,6 +7,7 @@ from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.checks.runners import TestReport, read_tests
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import SET_UP_FAILED, Run
+from culprit_mcp.search.judges.target import error_class
 from culprit_mcp.text import kept_output, one_line, printable
 from shadow.redact import redact
 
@@ -45,7 +46,7 @@ def _failure(tests: TestReport, code: int, output: str) -> Run:
     failed = {redact(test): redact(kind) for test, kind in sorted(tests.failed.items())[:_MAX_TESTS]}
     if failed:
         signature = repr(failed)
-        kind = " ".join(sorted({kind.partition(":")[0] for kind in failed.values()}))
+        kind = " ".join(sorted({error_class(kind) for kind in failed.values()}))
     else:
         signature, kind = _error(output)
     misses_its_program = not failed and bool(_NOT_THERE.search(output[-2000:]))

@@ -28,9 +28,7 @@ class Shape:
         """Whether a change to `path` shows in the trees that are run."""
         if self.file_alone:
             return path == self.file
-        if not self.pinned_roots:
-            return True
-        return not is_within(path, set(self.pinned_roots))
+        return not self.pinned_roots or not is_within(path, self.pinned_roots)
 
     def has_late_tests_from(self, node: int) -> bool:
         return self.late_tests is not None and self.late_tests.node == node

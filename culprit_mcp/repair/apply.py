@@ -6,7 +6,7 @@ import stat
 from functools import cache
 
 from culprit_mcp.repair.drafts import OwnerNotKept, flush, owner_within, write_draft
-from culprit_mcp.repair.obstacles import entry_of, folders_of, respelled_files
+from culprit_mcp.repair.obstacles import entry_of, respelled_files
 from culprit_mcp.trees.objects import Entry, Objects, is_within
 from culprit_mcp.trees.raw_objects import store_pack
 from culprit_mcp.trees.undo import Undone
@@ -22,6 +22,7 @@ from shadow.journal import (
     Settlement,
     discard_journal,
 )
+from shadow.listing import folders_of
 from shadow.spelling import Spelling
 from shadow.store import Store
 from shadow.swapping import for_each, share_a_mount, version_of

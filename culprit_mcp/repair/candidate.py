@@ -36,7 +36,7 @@ def examine(space: GitSpace, repaired: str, parts: Collection[Part], disregarded
     responsible = responsible_files(space, parts)
 
     def is_test(path: str) -> bool:
-        if is_within(path, set(space.shape.pinned_roots)):
+        if is_within(path, space.shape.pinned_roots):
             return True
         if path in responsible:
             return False

@@ -6,6 +6,7 @@ from functools import cache
 
 from culprit_mcp.trees.objects import EXECUTABLE, FILE, LINK, SUBMODULE, Entry, Overlay
 from culprit_mcp.trees.undo import Conflict
+from shadow.listing import folders_of
 from shadow.project import Project
 from shadow.spelling import Spelling, folded
 from shadow.swapping import DiskVersion, version_of
@@ -56,12 +57,6 @@ def entry_of(version: DiskVersion | None) -> Entry | None:
     if stat.S_ISLNK(version.mode):
         return Entry(LINK, version.blob)
     return Entry(EXECUTABLE if version.mode & stat.S_IXUSR else FILE, version.blob)
-
-
-def folders_of(path: str) -> list[str]:
-    """Outermost first."""
-    parts = path.split("/")
-    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
 def _is_not_a_folder(path: str) -> bool:

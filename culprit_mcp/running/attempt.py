@@ -9,6 +9,7 @@ from culprit_mcp.search.engine import Search
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.judges.judge import Judge
 from culprit_mcp.search.logbook import Logbook
+from culprit_mcp.search.space import nodes_of
 from culprit_mcp.search.view import View
 
 J = TypeVar("J", bound=Judge)
@@ -56,11 +57,8 @@ class Attempt(Generic[J]):
         view = self.findings.view
         if not (view and self.accused):
             return None
-        for node in sorted(view.trees):
-            holds_them = all(view.graph.contains(node, accused) for accused in self.accused)
-            if holds_them and view.has_failed(node):
-                return view.trees[node]
-        return view.judge.today
+        node = view.first_failing_state(self.accused)
+        return view.judge.today if node is None else view.trees[node]
 
     def deciding_trees(self) -> set[str]:
         """The states on both sides of the accused, and the trees on which undoing them was tried."""
@@ -90,7 +88,7 @@ class Attempt(Generic[J]):
         node, parts = self.logbook.names[tree]
         name = "today" if node == self.states.today_node else history.label(node)
         undone = []
-        for change in sorted({part.node for part in parts if graph.contains(node, part.node)}):
+        for change in nodes_of(part for part in parts if graph.contains(node, part.node)):
             hunks = [str(part.hunk + 1) for part in parts if part.node == change and part.hunk is not None]
             label = history.label(change)
             undone.append(f"hunk {'+'.join(hunks)} of {label}" if hunks else label)

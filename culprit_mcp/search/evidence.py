@@ -1,7 +1,7 @@
 """What the search asks for, and what it is told."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -61,6 +61,11 @@ class Tally(NamedTuple):
     passes: int
     runs: int
 
+    @classmethod
+    def of(cls, runs: Iterable[Run]) -> "Tally":
+        outcomes = [run.outcome for run in runs]
+        return cls(passes=outcomes.count("pass"), runs=len(outcomes) - outcomes.count("skip"))
+
     @property
     def failures(self) -> int:
         return self.runs - self.passes
@@ -111,5 +116,4 @@ class Evidence:
         ]
 
     def tally(self, tree: str, tasks: list[str]) -> Tally:
-        outcomes = [run.outcome for task in tasks for run in self.of(tree, task)]
-        return Tally(passes=outcomes.count("pass"), runs=len(outcomes) - outcomes.count("skip"))
+        return Tally.of(run for task in tasks for run in self.of(tree, task))

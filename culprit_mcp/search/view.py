@@ -93,5 +93,13 @@ class View:
         """Whether a run there passed, or failed as today's does."""
         return self.tally(node).runs > 0
 
+    def first_failing_state(self, changes: Collection[int]) -> int | None:
+        """The earliest state seen to fail that holds all of `changes`, or None for today."""
+        for node in sorted(self.trees):
+            holds_them_all = all(self.graph.contains(node, change) for change in changes)
+            if holds_them_all and node != self.graph.today and self.in_range[node] and self.has_failed(node):
+                return node
+        return None
+
     def parents_in_range(self, node: int) -> list[int]:
         return [parent for parent in self.graph.parents[node] if self.in_range[parent]]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from culprit_mcp.trees.objects import changes_by_commit, is_within
 from culprit_mcp.trees.raw_objects import NewObjects, TreeItem, read_objects, tree_items
 from shadow.git import Git
+from shadow.listing import folders_of
 from shadow.swapping import object_id
 
 _OBJECT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?:[0-9a-f]{24})?(?![0-9a-f])")  # SHA-1 or SHA-256.
@@ -115,10 +116,8 @@ class _TreeFilter:
         self._roots = roots
         self._versions = versions
         self._empty_tree = new.add_tree([])
-        on_the_way = set()
-        for path in {version.path for version in versions}:
-            parts = path.split("/")
-            on_the_way |= {"/".join(parts[:depth]) for depth in range(1, len(parts))}
+        paths = {version.path for version in versions}
+        on_the_way = {folder for path in paths for folder in folders_of(path)}
         self._folders_to_read = {folder for folder in on_the_way if not is_within(folder, roots)}
 
     def filter(self, prefix: str, trees: set[str]) -> dict[str, str]:

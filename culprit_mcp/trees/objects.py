@@ -3,7 +3,7 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -166,13 +166,18 @@ def lend(store: Path, borrowed: Iterable[str | Path]) -> None:
     (store / "info/alternates").write_bytes(b"".join(line + b"\n" for line in lines))
 
 
-def is_within(path: str, roots: set[str]) -> bool:
+def is_within(path: str, roots: Container[str]) -> bool:
     """Whether `path` is one of `roots`, or lies below one. All start at the project's root, which is "."."""
+    return place_holding(path, roots) is not None or "." in roots
+
+
+def place_holding(path: str, places: Container[str]) -> str | None:
+    """The one of `places` at or below which `path` lies."""
     while path:
-        if path in roots:
-            return True
+        if path in places:
+            return path
         path = path.rpartition("/")[0]
-    return "." in roots
+    return None
 
 
 def changes_by_commit(output: bytes) -> list[list[FileChange]]:

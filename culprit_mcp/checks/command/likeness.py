@@ -8,6 +8,7 @@ from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.running.process import Exit
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.judges.target import error_class
 from culprit_mcp.text import kept_output, printable
 
 
@@ -71,4 +72,4 @@ def _kinds_differ(one: Run, other: Run) -> bool:
 
 
 def _kinds_in(run: Run) -> set[str]:
-    return {kind.partition(":")[0] for kind in run.failed_tests.values()}
+    return {error_class(kind) for kind in run.failed_tests.values()}

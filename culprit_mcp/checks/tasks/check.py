@@ -9,7 +9,7 @@ from culprit_mcp.results import Question, SearchResult, State
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import NeedsAnswer
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Outcome, Run
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Outcome, Run, Tally
 from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.search.judges.tasks import TaskJudge
 from culprit_mcp.text import one_line
@@ -59,8 +59,7 @@ class TaskCheck(Check[TaskJudge]):
 
 
 def _pass_rate(state: State) -> float:
-    runs = state.passed + state.failed
-    return state.passed / runs if runs else 0
+    return Tally(state.passed, state.passed + state.failed).share
 
 
 def _question_about(tree: str, attempt: Attempt[TaskJudge]) -> Question:

@@ -85,8 +85,7 @@ class Recovery:
 
     def total(self, side: str) -> Tally:
         """Of each task's first runs, so that every task weighs the same on both sides."""
-        outcomes = [run.outcome for task in self.tasks for run in self.evidence.of(side, task)[: self.k]]
-        return Tally(passes=outcomes.count("pass"), runs=len(outcomes) - outcomes.count("skip"))
+        return Tally.of(run for task in self.tasks for run in self.evidence.of(side, task)[: self.k])
 
     def _settle(self) -> Procedure[None]:
         while True:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from culprit_mcp.running.isolation.rewritten_files import RewrittenFiles
 from culprit_mcp.running.worktree.layout import WorkerLayout
 from culprit_mcp.running.worktree.repository import git_with_index
 from culprit_mcp.running.worktree.trackers import ChangeTracker
-from culprit_mcp.trees.objects import LINK, FileChange, Objects
+from culprit_mcp.trees.objects import LINK, FileChange, Objects, place_holding
 from culprit_mcp.workspace.scratch import make_folder, remove
 from shadow.errors import GitError
 from shadow.git import split
@@ -115,7 +114,7 @@ class WorktreeFiles:
             if parent not in supply_of:
                 if not os.path.isdir(parent) or os.path.realpath(parent) != parent:
                     continue  # Restoring a folder above has removed it, or put a link in its place.
-                supply_of[parent] = _place_holding(parent, copies)
+                supply_of[parent] = place_holding(parent, copies)
             supply = path if path in copies else supply_of[parent]
             if not supply:
                 others.append(path)
@@ -182,15 +181,6 @@ class WorktreeFiles:
 
     def _leads_to_a_stand_in(self, link: Path) -> bool:
         return link.is_symlink() and link.readlink().is_relative_to(self._layout.private)
-
-
-def _place_holding(path: str, places: Container[str]) -> str | None:
-    """The one of `places` at or below which `path` lies."""
-    while path:
-        if path in places:
-            return path
-        path = path.rpartition("/")[0]
-    return None
 
 
 def _make_parent(path: Path) -> bool:

@@ -16,7 +16,7 @@ from culprit_mcp.search.strategy.proof.blame import blame_the_first, withdraw_bl
 from culprit_mcp.search.strategy.proof.hunks import find_curing_hunks, shrink_hunks
 from culprit_mcp.search.strategy.proof.mends import rule_out_mends
 from culprit_mcp.search.strategy.proof.others import find_others, without_mended_changes
-from culprit_mcp.search.strategy.proof.pieces import first_failing_state, pieces_at_fault
+from culprit_mcp.search.strategy.proof.pieces import pieces_at_fault
 from culprit_mcp.search.strategy.proof.together import undo_together
 from culprit_mcp.search.strategy.proof.undoing import Undoing
 from culprit_mcp.search.strategy.settling import settle, undo_verdict
@@ -55,7 +55,7 @@ def untangle(undoing: Undoing, found: Findings) -> Procedure[int | None]:
         pieces = yield from pieces_at_fault(undoing, found, found.suspects)
         if pieces:
             return (yield from conclude(undoing, found, pieces[0].node, pieces))
-        yield from undo_together(undoing, found, first_failing_state(view, found.suspects))
+        yield from undo_together(undoing, found, view.first_failing_state(found.suspects))
     if found.culprit is None:
         found.status = "ambiguous"
     else:

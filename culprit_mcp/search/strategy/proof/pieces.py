@@ -17,7 +17,7 @@ def pieces_at_fault(undoing: Undoing, found: Findings, suspects: list[int]) -> P
     That suspect becomes the leader, and the findings get the confidence that its cure gives.
     """
     view = undoing.view
-    place = first_failing_state(view, suspects)
+    place = view.first_failing_state(suspects)  # They conflict least there.
     pieces = yield from undoing.curing_pieces(suspects, place)
     if not pieces:
         return []
@@ -34,15 +34,6 @@ def pieces_at_fault(undoing: Undoing, found: Findings, suspects: list[int]) -> P
     found.confidence = chance_good(view, cure, prior, suspect)
     found.suspects = []
     return pieces
-
-
-def first_failing_state(view: View, suspects: list[int]) -> int | None:
-    """The earliest state seen to fail that holds every suspect, or None for today. They conflict least there."""
-    for node in sorted(view.trees):
-        holds_them_all = all(view.graph.contains(node, suspect) for suspect in suspects)
-        if holds_them_all and node != view.graph.today and view.in_range[node] and view.has_failed(node):
-            return node
-    return None
 
 
 def _is_cleared_by_states(view: View, suspect: int) -> Procedure[bool]:
