@@ -19,7 +19,7 @@ _PROGRESS_DOTS = re.compile(r"(?m)^(?:\S+ )?[.sxXFE]+ +\[ *\d+%\]\n")
 _KEPT_OUTPUT = 6000  # Bytes.
 # Fields that the program reads back or that hold a file's exact content, and in which hiding would do damage.
 _EXACT_FIELDS = {"status", "kind", "outcome", "verdict", "search", "commit", "base", "files", "read", "telling"}
-_EXACT_FIELDS |= {"name", "by", "patch_file"}
+_EXACT_FIELDS |= {"name", "by", "executed", "patch_file"}
 
 
 def printable(text: str) -> str:

@@ -7,6 +7,7 @@ from culprit_mcp.histories import priors
 from culprit_mcp.histories.diffs import Diffs
 from culprit_mcp.histories.history import History
 from culprit_mcp.histories.overlaps import Overlaps
+from culprit_mcp.histories.priors import hunk_order
 from culprit_mcp.histories.priors.clue import ClueFacts
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.testfiles import only_add_tests
@@ -65,8 +66,10 @@ class GitSpace:
         return self.diffs.is_in_a_test(part)
 
     def clues(self, failures: list[Run]) -> Clues:
-        facts = ClueFacts(failures, self.objects, self.graph, self.shape, self.diffs, self._overlaps, self.trees.today)
-        return priors.weigh_changes(facts)
+        return priors.weigh_changes(self._facts(failures))
+
+    def likeliest_first(self, hunks: list[Part], failures: list[Run]) -> list[Part]:
+        return hunk_order.likeliest_first(self._facts(failures), hunks)
 
     def rewriters(self, node: int) -> list[int]:
         return self._overlaps.rewriters(node)
@@ -99,3 +102,6 @@ class GitSpace:
         if not only_add_tests(self.diffs.tests_among(parts)):
             return None
         return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
+
+    def _facts(self, failures: list[Run]) -> ClueFacts:
+        return ClueFacts(failures, self.objects, self.graph, self.shape, self.diffs, self._overlaps, self.trees.today)

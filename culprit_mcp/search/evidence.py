@@ -40,6 +40,9 @@ class Run:
     seconds: float = 0
     metrics: dict[str, float] = field(default_factory=dict)
     mistake: str = ""  # Why the command tested nothing, such as "it found no tests". It may have passed all the same.
+    traced: bool = False  # A tracer was at work in it, which may have changed its timing.
+    # For each watched file that a tracer saw, its lines by how they ran: {"calc.py": {"loaded": "1-3,7"}}.
+    executed: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def set_up_failed(self) -> bool:

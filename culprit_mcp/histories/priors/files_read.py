@@ -17,12 +17,25 @@ def weigh(facts: ClueFacts) -> Weighing:
     for node, files in enumerate(facts.changes):
         if facts.changes_read[node]:
             continue
-        if all(is_prose(file.path) or _only_content_changed(facts, file) for file in files):
+        if all(_matters_only_if_read(facts, file) for file in files):
             weighing.factors[node] = _UNREAD
             weighing.inert[node] = True
         else:
             weighing.factors[node] = _UNREAD_BUT_NEW_OR_GONE
     return weighing
+
+
+def weigh_file(facts: ClueFacts, file: FileChange) -> float:
+    """The factor of a change to this file alone."""
+    if facts.paths_read is None or file.path in facts.paths_read:
+        return 1
+    if _matters_only_if_read(facts, file):
+        return _UNREAD
+    return _UNREAD_BUT_NEW_OR_GONE
+
+
+def _matters_only_if_read(facts: ClueFacts, file: FileChange) -> bool:
+    return is_prose(file.path) or _only_content_changed(facts, file)
 
 
 def _only_content_changed(facts: ClueFacts, file: FileChange) -> bool:

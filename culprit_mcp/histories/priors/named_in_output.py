@@ -6,6 +6,7 @@ from posixpath import basename
 
 from culprit_mcp.histories.priors.clue import ClueFacts, Weighing
 from culprit_mcp.histories.testfiles import is_test_path
+from culprit_mcp.trees.hunks import Hunk
 
 # Each saves two or three halvings if it is right. They are modest, since a traceback names innocent callers too.
 _NAMED_FILE = 4
@@ -27,6 +28,20 @@ def weigh(facts: ClueFacts) -> Weighing:
     writers = facts.overlaps.writers_of(set(named), _texts_of(facts, named))
     weighing.factors[writers] *= _NAMED_LINE
     return weighing
+
+
+def weigh_hunks(facts: ClueFacts, hunks: list[Hunk]) -> list[float]:
+    named = _named_lines(facts)
+    texts = {text.decode(errors="replace") for text in _texts_of(facts, named) if text}
+    factors: list[float] = []
+    for hunk in hunks:
+        if hunk.file.path not in named:
+            factors.append(1)
+        elif any(line.strip() in texts for line in hunk.lines("+")):
+            factors.append(_NAMED_FILE * _NAMED_LINE)
+        else:
+            factors.append(_NAMED_FILE)
+    return factors
 
 
 def _named_lines(facts: ClueFacts) -> dict[str, set[int]]:
