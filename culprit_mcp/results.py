@@ -174,6 +174,7 @@ class SearchResult(BaseModel):
     check: Text = ""
     kind: Kind = "command"
     ran: Text | None = None  # The command that was really run, when it differs from `check`.
+    narrowed: Text | None = None  # What was run in its place, for only the tests that fail.
     confidence: float = 0  # The chance that the culprit, or else the leading suspect, is the one. With neither, 0.
     steps: int = 0
     runs: int = 0

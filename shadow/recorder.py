@@ -28,7 +28,6 @@ _CLAIM_EDITS = 50
 _ECHO_SECONDS = 2  # A prompt that comes again this soon was reported twice, through two settings files.
 # How many characters are stored.
 _KEPT_COMMAND = 500
-_KEPT_OUTPUT = 4000
 _COMMAND_IN_A_CALL_ID = 200
 
 
@@ -220,8 +219,9 @@ class Recorder:
             folder = own.folder  # The event names the folder that the command ended in.
         output = ""
         if event.passed is False and event.output:
-            # More is redacted than is kept, so that the cut leaves no half of a secret.
-            output = redact(event.output[-2 * _KEPT_OUTPUT :])[-_KEPT_OUTPUT:]
+            from shadow.shell.digest import digest
+
+            output = digest(event.output)
         sighting = Sighting(
             session=event.session,
             typed=redact(event.command),

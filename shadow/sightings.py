@@ -16,7 +16,7 @@ class Sighting(NamedTuple):
     folder: str  # Where it ran, from the project's root.
     snapshot: int  # What was on disk when it ended.
     passed: bool | None  # None when that could not be told, or when it only builds.
-    output: str  # Of a failure: its end, redacted.
+    output: str  # Of a failure: its end and the lines that name failing tests, redacted.
     began: float
     ended: float
 

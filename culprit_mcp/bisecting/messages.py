@@ -54,7 +54,8 @@ def proof(result: SearchResult, attempt: Attempt[Any]) -> str:
             "conflicts": "but it cannot be undone alone today, since later changes touch the same lines",
             "not_tried": "as answered at each step",
         }[found.undo]
-    return ", ".join([*_seen_on_both_sides(found.view, found.culprit, states), today])
+    seen = ", ".join([*_seen_on_both_sides(found.view, found.culprit, states), today])
+    return f"{seen} (narrowed to the failing tests)" if result.narrowed else seen
 
 
 def notes_on_the_course(check: Check[Any]) -> list[str]:
@@ -82,6 +83,8 @@ def notes_on_limits(result: SearchResult, attempt: Attempt[Any], check: Check[An
     if result.set_aside:
         changes = counted(result.set_aside, "edit" if plan.edits else "commit")
         yield f"What the check reads, and where it was seen to pass, set {changes} aside."
+    if result.culprit and result.resumable and plan.selection and plan.narrowing and plan.narrowing.may_be_more:
+        yield "Further tests may fail for another cause; resume the search to run the whole command without this one."
     if check.records.has(CROWDED):
         yield "The check fails when it runs beside itself, so the search fell back to one worker."
     if plan.reached and not result.culprit:

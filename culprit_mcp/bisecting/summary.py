@@ -3,6 +3,7 @@
 from typing import Any
 
 from culprit_mcp.bisecting import messages
+from culprit_mcp.bisecting.needed import later_work_needs_the_rest
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.metrics import intended_gain, means
 from culprit_mcp.checks.summary import CheckSummary
@@ -90,6 +91,8 @@ def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int) -> None
     # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
     is_only_a_part = bool(change.after) or result.culprit.uncommitted
     result.only_hunks_undo = is_only_a_part or found.undo == "passes_without_hunks"
+    if result.narrowed and found.cure and later_work_needs_the_rest(states, node, found.hunks):
+        result.only_hunks_undo = True
     result.revert_conflicts = found.undo == "conflicts"
     # The proof may have taken it out word by word, which a revert does not.
     if found.cure and (result.only_hunks_undo or not space.reverts_by_lines([Part(node), *found.other_parts])):

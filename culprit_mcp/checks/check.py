@@ -86,9 +86,12 @@ class Check(ABC, Generic[J]):
     @property
     def scope(self) -> str:
         """Runs of one tree are alike, and can be reused, when this is equal."""
+        return self._scope_of(self._identity())
+
+    def _scope_of(self, identity: list[object]) -> str:
         # Scopes are stored, so the form of these facts must stay, down to False for an unknown machine.
         facts = [
-            self._identity(),
+            identity,
             self.plan.folder,
             self.request.link,
             self.request.scheduler,

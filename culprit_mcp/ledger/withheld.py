@@ -31,7 +31,8 @@ def without_typed_secrets(plan: StoredPlan) -> StoredPlan:
     plan = _replaced(plan, sorted(found, key=len, reverse=True), gap)
     _remembered[plan["id"]] = used
     names = {value: name for name, value in known().by_name.copy().items()}
-    return plan | {"secret_sources": [names.get(value) for value in used], "notes": without_secrets(plan["notes"])}
+    quoting_output = {field: without_secrets(plan[field]) for field in ("notes", "narrowing")}
+    return plan | {"secret_sources": [names.get(value) for value in used]} | quoting_output
 
 
 def with_typed_secrets(plan: StoredPlan) -> StoredPlan:

@@ -28,12 +28,12 @@ def fix(
     plan, result = search_to_repair(workspace, search, options, budget_usd=DEFAULT_BUDGET_USD)
     if replay:
         proposals = proposals_of_the_last_fix(workspace.ledger.records(plan.id), plan.id)
-        with open_check(workspace, plan) as check:
+        with open_check(workspace, plan.unnarrowed()) as check:
             verdict = anyio.run(replay_fix, check, result, proposals, control)
     elif agent and agent.strip():
         # After a search of edits the agent gets the disk as it is now, and after one of commits the bad end.
         disk = workspace.snapshot().tree if plan.edits else None
-        with open_check(workspace, plan) as check:
+        with open_check(workspace, plan.unnarrowed()) as check:
             verdict = anyio.run(fix_with_agent, check, result, disk or check.states.space.trees.today, agent, control)
     else:
         raise UserError('No agent is named; give --agent COMMAND, such as --agent "claude -p".')

@@ -15,7 +15,7 @@ from culprit_mcp.workspace.workspace import Workspace
 def verify_fix(workspace: Workspace, search: str | None, options: dict[str, Any], control: Control) -> Verification:
     plan, result = search_to_repair(workspace, search, options, budget_usd=None)
     today = workspace.snapshot().tree
-    with open_check(workspace, plan) as check:
+    with open_check(workspace, plan.unnarrowed()) as check:
         verdict = anyio.run(verify, check, result, today, control)
     keep_verdict(workspace, verdict)
     return verdict

@@ -15,10 +15,10 @@ def passes_now(workspace: Workspace, result: SearchResult, control: Control, sec
     """None when that could not be told within `seconds`."""
     plan = workspace.ledger.plan(result.search)
     today = workspace.snapshot()
-    with open_check(workspace, plan) as check:
+    with open_check(workspace, plan.unnarrowed()) as check:
         tree = check.states.space.trees.shaped(today.tree)
         account = Account(plan.id, "revert", check.scope)
-        stored = check.stored_runs(account.scope, "search")  # The proof has usually run this very tree.
+        stored = check.stored_runs(account.scope, "search")  # The proof may have run this very tree.
 
         async def run() -> bool | None:
             async with check.running():

@@ -63,6 +63,7 @@ class RepairRuns:
         self._budget = Budget(cancelled=control.cancelled)
         if check.request.budget_usd:
             self._budget.usd = self._cost_before + check.request.budget_usd
+        self._is_loaded = False
         self.driver = self._new_driver(check, start.scope, self._rule.stored, start.first_run)
 
     @property
@@ -76,8 +77,9 @@ class RepairRuns:
 
     async def test(self, tree: str, attempt: int) -> Tested:
         rule = self._rule
-        if not self.driver.used:
+        if not self._is_loaded:
             await rule.load(self.driver)
+            self._is_loaded = True
         recovery = rule.recovery(attempt)
         own = Evidence()
         for batch in recovery.run():
@@ -152,6 +154,7 @@ class RepairRuns:
             return not any(stored.run.set_up_failed for stored in latest)
 
         runs = await driver.run(Batch([Job(tree, task) for task in tasks], can_be_set_up))
+        await self._rule.prepare_to_read(driver, runs)
         return sorted(runs, key=lambda stored: stored.id)
 
     def _gain_kept(self, runs: Evidence, tree: str) -> Gate:

@@ -26,6 +26,7 @@ def _evidence(result: SearchResult, culprit: ChangeWithDiff, feedback: str) -> l
     failing = pieces.flipped_tasks(result.evaluation) if result.evaluation else "\n".join(result.failing_tests)
     return [
         Section("The check", result.ran or result.check, 800),
+        Section("The same, for only the tests that fail", result.narrowed, 500),
         Section("The shell command that made the change", culprit.command, 600),
         Section("What the change was for", culprit.purpose, 1000),
         Section("The responsible hunks", pieces.hunks_text(culprit), 4500, "diff"),

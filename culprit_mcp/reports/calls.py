@@ -30,6 +30,8 @@ def _words_for(name: str, value: Any) -> list[str]:
         return [value]
     if value is True:
         return [flag(name)]
+    if value is False:
+        return [flag(f"no_{name}")]
     if isinstance(value, list):
         return [word for item in value for word in _words_for(name, item)]
     return [flag(name), str(value)]

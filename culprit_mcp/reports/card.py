@@ -69,6 +69,8 @@ def _search_rows(result: SearchResult) -> Rows:
     rows = [("Check", one_line(result.check, 500))]
     if result.ran:
         rows.append(("Run as", one_line(result.ran, 500)))
+    if result.narrowed:
+        rows.append(("Narrowed", one_line(result.narrowed, 800)))
     if result.culprit:
         rows += pieces.facts(result.culprit)
     if result.proof:

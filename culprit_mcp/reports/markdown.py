@@ -23,6 +23,8 @@ def _summary(result: SearchResult) -> str:
     rows = [("Check", inline_code(result.check))]
     if result.ran:
         rows.append(("Run as", inline_code(result.ran)))
+    if result.narrowed:
+        rows.append(("Narrowed to", inline_code(result.narrowed)))
     if result.culprit:
         # The transcript's path means nothing on another machine.
         rows += [(label, inline_code(value)) for label, value in pieces.facts(result.culprit) if label != "Transcript"]

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.check import Check
+from culprit_mcp.checks.command.narrowing.rewriting import NarrowedCommand, narrow
 from culprit_mcp.checks.command.opening import Opening
 from culprit_mcp.checks.command.planning import complete_plan
 from culprit_mcp.checks.command.repair_rule import CommandRepairRule, runs_against_luck
@@ -15,6 +16,8 @@ from culprit_mcp.checks.command.summary import CommandSummary
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
 from culprit_mcp.checks.runners import read_tests
+from culprit_mcp.checks.runners.files import Files
+from culprit_mcp.checks.runners.runner import no_tests
 from culprit_mcp.histories.command_paths import named_paths
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.ranges import open_history
@@ -63,13 +66,51 @@ class CommandCheck(Check[CommandJudge]):
         named = tuple(named_paths(self._command, plan.folder, self.workspace.root))
         shape = Shape(named, file=self.request.file, seen_passing=self.agents_runs.passing_node(history))
         self._follow(history, shape, self._with_set_up(self._command))
+        self.follow_selection()
+
+    def follow_selection(self) -> None:
+        """Take the tests that the plan has selected now. The states and the copies stay those of the whole command."""
+        self._narrowed_by_tree: dict[str, NarrowedCommand | None] = {}
+
+    @property
+    def narrowed(self) -> NarrowedCommand | None:
+        """What is run on today's state in place of the whole command."""
+        return self._narrowed_for(self.states.today)
+
+    @property
+    def whole_scope(self) -> str:
+        return self._scope_of(self._identity_of_the_whole())
+
+    @property
+    def failures_seen_elsewhere(self) -> int:
+        """How often today's failure was seen on today's state, besides the runs that the engine gets."""
+        narrowing = self.plan.narrowing
+        by_the_whole = narrowing.whole_failures if narrowing and narrowing.selections else 0
+        return by_the_whole + bool(self.agents_runs.failure_on(self.states))
+
+    @property
+    def has_flaked_today(self) -> bool:
+        """Whether one command, whole or narrowed, was seen both to pass and to fail on today's state in the opening."""
+        return self.plan.narrowing is not None and self.plan.narrowing.has_flaked
 
     @property
     def description(self) -> str:
         return self.typed
 
     async def run(self, job: Job, repeat: int) -> Run:
-        order = replace(self.copies.order(job.tree, self._command), shell=self.plan.shell)
+        narrowed = self._narrowed_for(job.tree)
+        if narrowed is None:
+            return await self.run_whole(job, repeat)
+        run = await self._run(job.tree, narrowed.text)
+        if run.outcome == "pass" and narrowed.lacks_the_tests:
+            return replace(run, mistake=no_tests().clause)
+        return run
+
+    async def run_whole(self, job: Job, repeat: int) -> Run:
+        return await self._run(job.tree, self._command)
+
+    async def _run(self, tree: str, command: str) -> Run:
+        order = replace(self.copies.order(tree, command), shell=self.plan.shell)
         execution = await self.copies.execute(order)
         ended = execution.exit
         if self._is_judged_by_output and ended.code == 0 and passed_by_output(ended.output) is False:
@@ -98,7 +139,8 @@ class CommandCheck(Check[CommandJudge]):
 
     def summary(self, attempt: Attempt[CommandJudge]) -> CommandSummary:
         ran = None if self._command == self.typed else self._command
-        return CommandSummary(attempt, Causes(self), self.agents_runs, ran)
+        narrowed = self.narrowed.text if self.narrowed else None
+        return CommandSummary(attempt, Causes(self), self.agents_runs, ran, narrowed)
 
     def repair_rule(self, result: SearchResult, searched: list[StoredRun]) -> CommandRepairRule:
         return CommandRepairRule(self.states, self.request, result, searched, self.typed)
@@ -110,7 +152,22 @@ class CommandCheck(Check[CommandJudge]):
             return None
         return passes == runs
 
+    def _narrowed_for(self, tree: str) -> NarrowedCommand | None:
+        """Each state has its own, since its tests may lie in other files, and its scripts may differ."""
+        selection = self.plan.selection
+        if selection is None:
+            return None
+        if tree not in self._narrowed_by_tree:
+            files = Files(self.states.objects, tree, self.workspace.root, self.plan.folder)
+            self._narrowed_by_tree[tree] = narrow(self._command, selection, files)
+        return self._narrowed_by_tree[tree]
+
     def _identity(self) -> list[object]:
+        selection = self.plan.selection
+        narrowed_to = [selection.tests, selection.by_name] if selection else []
+        return [*self._identity_of_the_whole(), *narrowed_to]
+
+    def _identity_of_the_whole(self) -> list[object]:
         identity: list[object] = ["command", self._command, self.request.setup, self.request.timeout]
         if self.plan.shell or self._is_judged_by_output:  # Otherwise it must equal that of format 1.
             identity += [self.plan.shell, self._is_judged_by_output]

@@ -21,7 +21,8 @@ class CopyComparison:
         self._attempt = attempt
         self._judge = attempt.judge
         self._request = plan.request
-        self._may_stop = plan.is_held
+        # A narrowed command may differ from what the agent saw by itself, and then falls back on the whole.
+        self._may_stop = plan.is_held and not plan.selection
         self._agents_runs = agents_runs
         self._causes = causes
 

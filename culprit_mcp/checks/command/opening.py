@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.command.comparison import CopyComparison
 from culprit_mcp.checks.command.likeness import fails_otherwise
+from culprit_mcp.checks.command.narrowing.choosing import Chooser
+from culprit_mcp.checks.command.narrowing.doubts import Doubts
 from culprit_mcp.histories.ranges import Start, earlier_starts
 from culprit_mcp.histories.recorded import EditHistory
 from culprit_mcp.running.attempt import Attempt
@@ -35,15 +37,15 @@ class Opening:
         self._new_attempt = new_attempt
 
     async def settle(self) -> None:
-        attempt = await self._choose_reading()
-        has_a_failure = await self._run_ends(attempt)
-        if (
-            has_a_failure
-            and not _has_a_late_test(attempt)
-            and not await self._has_a_pass(attempt)
-            and self._plan.widens
-        ):
-            await self._widen(attempt)
+        while True:
+            attempt = await self._choose_command()
+            if not await self._run_ends(attempt) or _has_a_late_test(attempt):
+                break
+            if self._plan.selection and await Doubts(self._check, attempt).about_the_old_end():
+                continue
+            if not await self._has_a_pass(attempt) and self._plan.widens:
+                await self._widen(attempt)
+            break
         self._plan.is_opened = True
 
     async def revise(self, attempt: CommandAttempt) -> bool:
@@ -52,6 +54,8 @@ class Opening:
         self._comparison(attempt).require_a_fair_new_test()
         if found.culprit is not None and await self._follow_restored(attempt, found.culprit):
             return True
+        if self._plan.selection:
+            return await Doubts(self._check, attempt).about_the_answer()
         was_flaky_already = found.status == "no_regression" and attempt.judge.failures()
         if not (self._plan.widens and (found.test_never_passed or was_flaky_already)):
             return False
@@ -63,6 +67,17 @@ class Opening:
         return self._widen_to_head()
 
     # What the command means, and what it needs.
+
+    async def _choose_command(self) -> CommandAttempt:
+        """A reading of the command, narrowed to its failing tests if it then fails in the same way."""
+        chooser = Chooser(self._check, self._new_attempt)
+        if not await chooser.resume_or_follow_the_agent():
+            attempt = await self._choose_reading()
+            if not chooser.awaits_the_whole:
+                return attempt
+            await self._comparison(attempt).require_the_agents_failure()
+            await chooser.follow_the_whole(attempt)
+        return await self._run_today()
 
     async def _choose_reading(self) -> CommandAttempt:
         """The first reading of the command under which today fails, or else the likeliest."""

@@ -21,6 +21,9 @@ class CommandOptions(Options):
             is_repeated=True,
         ),
     ] = None
+    narrow: Annotated[bool, Option("Always run the whole command, not just its failing tests.", is_repeated=True)] = (
+        True
+    )
 
 
 def pasting_mistakes(command: str | None) -> Iterator[str]:

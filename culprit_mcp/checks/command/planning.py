@@ -26,7 +26,7 @@ def complete_plan(plan: SearchPlan, workspace: Workspace, *, has_folder: bool) -
     plan.readings = [unwrapped.command, *unwrapped.alternatives]
     if not plan.may_be_from_settings("command"):
         plan.shell = _agents_shell(workspace)
-    plan.widens = not (request.good or request.session or request.start)
+    plan.widens = plan.has_an_open_range
     plan.is_opened = False
     plan.is_held = True
 

@@ -50,9 +50,20 @@ class CommandRepairRule(RepairRule):
         self.good_tree = latest_good or states.old
 
     async def load(self, driver: Driver) -> None:
-        await driver.run(Batch([run.job for run in self.stored]))
-        await driver.run(Batch(driver.evidence.missing([self._states.today, self._states.old], [""], 1)))
-        for stored in sorted(driver.used, key=lambda stored: stored.id):
+        self._keep(await driver.run(Batch([run.job for run in self.stored])))
+        if not self._result.narrowed or self._request.metric:
+            await self._run_missing_ends(driver)
+
+    async def prepare_to_read(self, driver: Driver, runs: list[StoredRun]) -> None:
+        """After a narrowed search the ends lack runs of the whole command. Only a failure is compared with those."""
+        if any(stored.run.outcome == "fail" for stored in runs):
+            await self._run_missing_ends(driver)
+
+    async def _run_missing_ends(self, driver: Driver) -> None:
+        self._keep(await driver.run(Batch(self.as_run.missing([self._states.today, self._states.old], [""], 1))))
+
+    def _keep(self, runs: list[StoredRun]) -> None:
+        for stored in sorted(runs, key=lambda stored: stored.id):
             self.as_run.add(stored.job, stored.run)
 
     def read(self, side: str, run: Run) -> Run:

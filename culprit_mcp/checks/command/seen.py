@@ -3,6 +3,8 @@
 from collections import defaultdict
 
 from culprit_mcp.histories.history import History
+from culprit_mcp.histories.prose import is_prose
+from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.plans import SearchPlan
 from shadow.redact import redact
 from shadow.shell.unwrapping import unwrap
@@ -11,21 +13,19 @@ from shadow.timeline import Timeline
 
 
 class AgentsRuns:
-    """The agent's own runs of the command. They say nothing about a search of commits."""
+    """The agent's own runs of the command. In a search of commits, only `failure_on` tells anything."""
 
     def __init__(self, timeline: Timeline, plan: SearchPlan, command: str) -> None:
         self._timeline = timeline
-        self._last_snapshot = 0
-        self._runs: list[Sighting] = []  # The latest first.
-        if not plan.edits:
-            return
-        self._last_snapshot = plan.edits[1]
+        self._last_snapshot = plan.edits[1] if plan.edits else 0
+        self._all_runs: list[Sighting] = []  # The latest first.
         chooses_its_folder = command.lstrip().startswith("cd ")
         for seen in sightings(timeline, check=redact(unwrap(command).command)):
             # What the agent runs while the search goes on must not change its course, or a resume could not replay it.
             came_before = seen.ended <= plan.time
             if came_before and seen.passed is not None and (chooses_its_folder or seen.folder == plan.folder):
-                self._runs.append(seen)
+                self._all_runs.append(seen)
+        self._runs = self._all_runs if plan.edits else []
 
     @property
     def passes(self) -> list[int]:
@@ -48,6 +48,18 @@ class AgentsRuns:
         then = self._timeline.snapshot(self._runs[0].snapshot)
         now = self._timeline.snapshot(self._last_snapshot)
         return self._runs[0] if then and now and then.tree == now.tree else None
+
+    def failure_on(self, states: States) -> Sighting | None:
+        """Its latest run, if that failed on the last of these states, or on one that differs only in documents.
+
+        After any other change, more tests may fail than the agent saw.
+        """
+        if self.failure_today or not self._all_runs or self._all_runs[0].passed:
+            return self.failure_today
+        then = self._timeline.snapshot(self._all_runs[0].snapshot)
+        if then and all(is_prose(file.path) for file in states.objects.changes(then.tree, states.today, renames=False)):
+            return self._all_runs[0]
+        return None
 
     @property
     def has_flaked(self) -> bool:

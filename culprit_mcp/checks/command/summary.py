@@ -16,16 +16,23 @@ class CommandSummary(CheckSummary[CommandJudge]):
     """Says which tests fail, and whether they do so every time."""
 
     def __init__(
-        self, attempt: Attempt[CommandJudge], causes: Causes, agents_runs: AgentsRuns, ran: str | None
+        self,
+        attempt: Attempt[CommandJudge],
+        causes: Causes,
+        agents_runs: AgentsRuns,
+        ran: str | None,
+        narrowed: str | None,
     ) -> None:
-        """`ran` is the command that was run, if that is not the one that was typed."""
+        """`ran` is the whole command, if that is not the one that was typed. `narrowed` was run in its place."""
         super().__init__(attempt)
         self._causes = causes
         self._agents_runs = agents_runs
         self._ran = ran
+        self._narrowed = narrowed
 
     def add_evidence(self, result: SearchResult) -> None:
         result.ran = self._ran
+        result.narrowed = self._narrowed
         result.output = self._telling_output()
         result.failing_tests = list(self._judge.target.tests)[:MAX_LISTED]
 

@@ -21,6 +21,9 @@ class TestReport:
     failed: dict[str, str] = field(default_factory=dict)  # Test id to kind of failure.
     finished: int = 0  # How many runners reached their end; 0 if any was cut short.
     mistake: Mistake | None = None  # Only when nothing shows that a test ran.
+    # Whether `failed` is all: no runner said that it stopped early, and each failure that they counted is listed.
+    # None if they counted none.
+    is_complete: bool | None = field(default=None, compare=False)
 
 
 def read_tests(output: str, junit: list[bytes]) -> TestReport:
@@ -32,8 +35,10 @@ def read_tests(output: str, junit: list[bytes]) -> TestReport:
     failed = written.failed or printed.failed
     if failed:
         if printed.cut_short or workspaces.stopped_early(lines):
-            return TestReport(failed)
-        return TestReport(failed, finished=printed.finished or len(junit))
+            return TestReport(failed, is_complete=False)
+        finished = 0 if printed.may_have_bailed else printed.finished or len(junit)
+        is_complete = None if printed.counted is None else len(failed) >= printed.counted
+        return TestReport(failed, finished, is_complete=is_complete)
     if printed.ran or written.ran or printed.mistake is None or _other_tests_may_have_run(packages, lines):
         return TestReport()
     return TestReport(mistake=printed.mistake)

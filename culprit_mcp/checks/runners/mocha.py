@@ -3,12 +3,13 @@
 import re
 from itertools import takewhile
 
+from culprit_mcp.checks.runners.mocha_narrowing import NARROWER
 from culprit_mcp.checks.runners.runner import Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, indentation, matches
 
 _FAILURE = re.compile(r"  \d+\) (.+)")
 _PASSING = re.compile(r"  (\d+) passing \(\w+\)")
-_FAILING = re.compile(r"  \d+ failing")
+_FAILING = re.compile(r"  (\d+) failing")
 _HOOK = re.compile(r'("(?:before|after) (?:all|each)" hook.*?)(?: (?:for|in) ".*")?')
 _FIRST_FAILURE = re.compile(r" +1\) .+")
 _PASS = re.compile(r" +[✔✓] .+")
@@ -36,8 +37,9 @@ def read(lines: list[str]) -> RunnerReport:
             titles[-1] = hook[1]
             report.cut_short = True
         report.failed[" › ".join(titles)] = kind
-    if failures == 1 and not _went_on_after_failing(lines):
-        report.cut_short = True
+    report.may_have_bailed = failures == 1 and not _went_on_after_failing(lines)
+    if totals := matches(_FAILING, lines):
+        report.counted = sum(int(total[1]) for total in totals)
     if values := matches(_MISSING_VALUE, lines):
         report.mistake = rejected("Mocha", values[0][1], 1)
     elif matches(_NO_FILES, lines):
@@ -69,4 +71,4 @@ def _went_on_after_failing(lines: list[str]) -> bool:
     return any(matches(_PASS, after) for _, after in blocks(_FIRST_FAILURE, progress))
 
 
-RUNNER = Runner(read, invocation="mocha")
+RUNNER = Runner(read, invocation="mocha", narrower=NARROWER)

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 from culprit_mcp.checks.normalise import kind_of
+from culprit_mcp.checks.runners.pytest_narrowing import NARROWER
 from culprit_mcp.checks.runners.pytest_sections import BANNER, FailureSection, read_sections
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import matches, tallies
@@ -38,6 +39,7 @@ def read(lines: list[str]) -> RunnerReport:
         _add_failures(report, own_sections, named[outcome], _files_in_progress(lines, mark))
     if any("::" not in test for test in report.failed):  # A file could not be collected.
         report.cut_short = True
+    report.counted = _count_of_failures(lines, ends, named)
     counted = {word for end in ends for word in end}
     shown = {section.outcome for section in sections} | {outcome for outcome, tests in named.items() if tests}
     if "failed" in counted and "FAILED" not in shown:
@@ -45,6 +47,15 @@ def read(lines: list[str]) -> RunnerReport:
     elif counted & {"error", "errors"} and "ERROR" not in shown:
         report.cut_short = True  # Nothing says which tests had those errors.
     return report
+
+
+def _count_of_failures(lines: list[str], ends: list[dict[str, int]], named: dict[str, dict[str, str]]) -> int | None:
+    if ends:
+        return sum(end.get(word, 0) for end in ends for word in ("failed", "error", "errors"))
+    # `-qq` prints no totals, but the list is whole if it has its heading.
+    if any(banner[1] == "short test summary info" for banner in matches(BANNER, lines)):
+        return sum(map(len, named.values()))
+    return None
 
 
 def _named_tests(lines: list[str], titles: set[str]) -> dict[str, dict[str, str]]:
@@ -164,4 +175,4 @@ def _mistake(lines: list[str], ends: list[dict[str, int]]) -> Mistake | None:
     return None
 
 
-RUNNER = Runner(read, invocation="pytest")
+RUNNER = Runner(read, invocation="pytest", narrower=NARROWER)

@@ -19,6 +19,7 @@ RUNNERS = (
     go.RUNNER,
     cargo.RUNNER,
 )
+NARROWERS = [runner.narrower for runner in RUNNERS if runner.narrower]
 # Commands that are known to run tests, and have no module that reads their output.
 _OTHER_INVOCATIONS = ("rspec", r"(?:make|dotnet|deno|mix|swift|npm|pnpm|yarn|bun)(?: run)? test")
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from culprit_mcp.checks.runners.narrowing import Narrower
+
 
 @dataclass(frozen=True)
 class Mistake:
@@ -20,6 +22,8 @@ class RunnerReport:
     failed: dict[str, str] = field(default_factory=dict)  # Test id to kind of failure.
     finished: int = 0  # How many times the runner reported its end.
     cut_short: bool = False  # A test that is not in `failed` may not have passed.
+    may_have_bailed: bool = False  # Nothing follows its one failure, which is all that shows of stopping there.
+    counted: int | None = None  # How many failures it summed up, if it did. A filter may have cut their list.
     ran: bool = False  # At least one test ran.
     mistake: Mistake | None = None  # It is ignored if any test ran or failed.
 
@@ -35,6 +39,7 @@ class Runner:
     # For a runner that starts test programs and quotes their output: the first and last line of its own report.
     # The other runners are not shown what lies between.
     quotes_between: tuple[re.Pattern[str], re.Pattern[str]] | None = None
+    narrower: Narrower | None = None
 
 
 def no_tests(*exit_codes: int) -> Mistake:
@@ -53,6 +58,9 @@ def combined(parts: Iterable[RunnerReport]) -> RunnerReport:
         whole.failed.update(part.failed)
         whole.finished += part.finished
         whole.cut_short |= part.cut_short
+        whole.may_have_bailed |= part.may_have_bailed
+        if part.counted is not None:
+            whole.counted = (whole.counted or 0) + part.counted
         whole.ran |= part.ran
         if not whole.mistake:
             whole.mistake = part.mistake

@@ -4,10 +4,12 @@ import re
 
 from culprit_mcp.checks.runners.runner import Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, matches
+from culprit_mcp.checks.runners.unittest_narrowing import NARROWER
 
 _RULE = re.compile(r"={5,}")
 _FAILURE = re.compile(r"(?:FAIL|ERROR): (\w+ \(.+)")
 _END = re.compile(r"Ran (\d+) tests? in .*")
+_FAILED = re.compile(r"FAILED \((?:failures=(\d+))?(?:, )?(?:errors=(\d+))?.*\)")
 _USAGE = re.compile(r"\S+ -m unittest(?: discover)?: error: (.+)")
 # Each of these stands for tests that were never started.
 _NOT_A_TEST = re.compile(r"unittest\.loader\._FailedTest|^setUp(?:Class|Module) ")
@@ -21,8 +23,9 @@ def read(lines: list[str]) -> RunnerReport:
         if body and (failure := _FAILURE.fullmatch(body[0])):
             report.failed[failure[1]] = first_error(body)
     report.cut_short = any(map(_NOT_A_TEST.search, report.failed))
-    if len(report.failed) == 1 and not _went_on_after_failing(lines):
-        report.cut_short = True
+    report.may_have_bailed = len(report.failed) == 1 and not _went_on_after_failing(lines)
+    if totals := matches(_FAILED, lines):
+        report.counted = sum(int(count) for total in totals for count in total.groups("0"))
     if usage := matches(_USAGE, lines):
         report.mistake = rejected("unittest", usage[0][1], 2)
     elif counts:
@@ -41,4 +44,4 @@ def _went_on_after_failing(lines: list[str]) -> bool:
     return bool(_ENDS_WITHOUT_FAILING.search(progress))
 
 
-RUNNER = Runner(read, invocation=r"unittest(?: discover)?")
+RUNNER = Runner(read, invocation=r"unittest(?: discover)?", narrower=NARROWER)

@@ -43,6 +43,9 @@ class RepairRule(ABC):
     async def load(self, driver: Driver) -> None:
         """Take `stored` through the driver, so that new runs get new seeds, and run what the ends lack."""
 
+    async def prepare_to_read(self, driver: Driver, runs: list[StoredRun]) -> None:  # noqa: B027
+        """Run any baseline that was put off until these runs needed it."""
+
     @abstractmethod
     def read(self, side: str, run: Run) -> Run:
         """A run as a pass, a failure or a skip. One that tested nothing is no pass."""

@@ -1,0 +1,140 @@
+"""Where a narrowed command's runs are not enough, asks the whole command, and falls back on a wider one."""
+
+from typing import TYPE_CHECKING
+
+from culprit_mcp.checks.command.narrowing.failures import named_failures, selections_of
+from culprit_mcp.ledger.ledger import Account
+from culprit_mcp.running.attempt import Attempt
+from culprit_mcp.running.driver import Driver
+from culprit_mcp.search.evidence import Batch, Job, Run
+from culprit_mcp.search.judges.command import CommandJudge
+from culprit_mcp.search.space import Part
+
+if TYPE_CHECKING:
+    from culprit_mcp.checks.command.check import CommandCheck
+
+# Failures that move from test to test would bring new ones each time.
+_MAX_ADDITIONS = 2
+
+
+class Doubts:
+    """About one attempt with a narrowed command. Each public method returns whether it has changed the plan."""
+
+    def __init__(self, check: "CommandCheck", attempt: Attempt[CommandJudge]) -> None:
+        assert check.plan.narrowing
+        self._check = check
+        self._narrowing = check.plan.narrowing
+        self._attempt = attempt
+        self._evidence = attempt.driver.evidence
+
+    async def about_the_old_end(self) -> bool:
+        """If the tests do not pass there, they may fail alone in every state, for want of a neighbour."""
+        attempt, judge = self._attempt, self._attempt.judge
+        if judge.is_better(judge.old):
+            return False
+        space = attempt.states.space
+        node = space.shape.seen_passing
+        if node is not None and (tree := space.tree(node)):
+            if not judge.has_seen(tree):
+                await attempt.run_state(tree, node)
+            if judge.is_better(tree):
+                return False
+            if not self._check.agents_runs.has_flaked:
+                return self._fall_back()
+        if judge.tests_missing_at_the_old_end() or await self._whole_does_better_on(judge.old):
+            return self._fall_back()
+        return False
+
+    async def about_the_answer(self) -> bool:
+        found = self._attempt.findings
+        if found.status in ("never_passed", "no_regression", "error") or found.test_never_passed:
+            return self._fall_back(to_the_whole=True)
+        if not found.cure and any(stored.run.mistake for stored in self._attempt.driver.used):
+            return self._fall_back()  # Under another name, or beside their neighbours, those states can be tested.
+        first_failing = self._attempt.first_failing_tree()
+        if (
+            first_failing
+            and self._may_only_fail_alone(first_failing)
+            and await self._whole_does_better_on(first_failing)
+        ):
+            return self._fall_back()
+        return self._narrowing.may_be_more and await self._about_further_failures()
+
+    def _may_only_fail_alone(self, first_failing: str) -> bool:
+        """A change may have made a test need its neighbour, before a later one broke it in the whole command too.
+
+        Then the test goes on failing without the first change.
+        """
+        found = self._attempt.findings
+        if found.culprit is None or not found.view or self._narrowing.has_flaked or found.exposed_by is not None:
+            return False
+        if found.undo in ("passes", "passes_without_hunks") or found.cured_with:
+            return False
+        without_it = found.view.today_without([Part(found.culprit)])
+        if without_it is None or not self._evidence.of(without_it):
+            return True
+        return self._failing_on(first_failing) <= self._failing_on(without_it)
+
+    async def _about_further_failures(self) -> bool:
+        """A failure that today's hid may have an older culprit. It would show where the known ones are gone."""
+        tree = self._attempt.findings.cure or self._last_passing_tree()
+        if tree is None:
+            return self._fall_back(to_the_whole=True)
+        run = await self._run_whole(tree)
+        failing = named_failures(run).keys()
+        if run.outcome != "fail" or (failing and failing <= self._failing_on(tree)):
+            return False
+        selected = self._narrowing.selections[0].tests
+        new = {test: kind for test, kind in named_failures(run).items() if test not in selected}
+        if not new:
+            return self._fall_back(to_the_whole=not failing)
+        if self._narrowing.additions >= _MAX_ADDITIONS:
+            return self._fall_back(to_the_whole=True)
+        self._narrowing.additions += 1
+        # The new ones need not fail today, since undoing may be what broke them. So they are not among `failures`.
+        known = {test: self._narrowing.failures.get(test, "") for test in selected}
+        self._narrowing.selections = [one for one in selections_of(known | new) if set(one.tests) > known.keys()]
+        return self._open_again()
+
+    async def _whole_does_better_on(self, tree: str) -> bool:
+        """Whether a test that fails there when narrowed passes in the whole command."""
+        run = await self._run_whole(tree)
+        if run.outcome == "pass":
+            return not run.mistake
+        failing_alone = self._failing_on(tree) & self._narrowing.failures.keys()
+        return bool(run.finished and failing_alone - named_failures(run).keys())
+
+    async def _run_whole(self, tree: str) -> Run:
+        """It is booked under the whole command's scope, where a resume or a later attempt finds it."""
+        check, driver = self._check, self._attempt.driver
+        account = Account(check.plan.id, "search", check.whole_scope)
+        stored = check.stored_runs(account.scope, "search")
+        own_driver = Driver(check.run_whole, check.workspace.ledger, account, driver.budget, stored, workers=1)
+        try:
+            (made,) = await own_driver.run(Batch([Job(tree)]))
+        finally:
+            driver.runs, driver.cost = own_driver.runs, own_driver.cost
+        return made.run
+
+    def _failing_on(self, tree: str) -> set[str]:
+        return {test for run in self._evidence.of(tree) for test in named_failures(run)}
+
+    def _last_passing_tree(self) -> str | None:
+        view = self._attempt.findings.view
+        if view is None:
+            return None
+        passing = [node for node in view.trees if view.has_passed(node)]
+        return view.trees[max(passing)] if passing else None
+
+    def _fall_back(self, *, to_the_whole: bool = False) -> bool:
+        """To the files of the tests, or from those to the whole command."""
+        self._narrowing.selections = [] if to_the_whole else self._narrowing.selections[1:]
+        return self._open_again()
+
+    def _open_again(self) -> bool:
+        plan = self._check.plan
+        plan.is_opened = False
+        plan.widens = plan.has_an_open_range  # Another command may pass where this one did not.
+        plan.reached = None
+        self._check.follow_selection()
+        return True
