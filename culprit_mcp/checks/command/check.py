@@ -104,7 +104,7 @@ class CommandCheck(Check[CommandJudge]):
         run = await self._run(job.tree, narrowed.text)
         if run.outcome == "pass" and narrowed.lacks_the_tests:
             return replace(run, mistake=no_tests().clause)
-        return run
+        return replace(run, failed_tests={narrowed.id_prefix + test: kind for test, kind in run.failed_tests.items()})
 
     async def run_whole(self, job: Job, repeat: int) -> Run:
         return await self._run(job.tree, self._command)

@@ -6,8 +6,9 @@ so a run that stopped before some binary has a lower count than one that reached
 
 import re
 
+from culprit_mcp.checks.runners.cargo_narrowing import TEST
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
-from culprit_mcp.checks.runners.scanning import blocks, matches
+from culprit_mcp.checks.runners.scanning import blocks, matches, tallies
 
 _BINARY = re.compile(r" +(?:Running .+ \(.+\)|Doc-tests \S+)")
 _START = re.compile(r"running (\d+) tests?")
@@ -50,6 +51,7 @@ def _add_binaries(report: RunnerReport, lines: list[str]) -> None:
             listed = None
             reached_end = line.startswith("test result: FAILED")
             report.finished += 1
+            report.counted = (report.counted or 0) + tallies(line).get("failed", 0)
         elif rerun := _RERUN.fullmatch(line):
             report.failed.update({_id(test, rerun[1]): "" for test in tests})
             # It crashed, or has a harness of its own. Either way its tests are not accounted for.
@@ -83,4 +85,4 @@ def _mistake(lines: list[str]) -> Mistake | None:
     return None
 
 
-RUNNER = Runner(read, invocation=r"cargo(?: run)? test")
+RUNNER = Runner(read, invocation=r"cargo(?: run)? test", narrower=TEST)

@@ -3,6 +3,7 @@
 import re
 from itertools import takewhile
 
+from culprit_mcp.checks.runners.narrowing import Call, Narrowed, Narrower, any_of, literal, quoted
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, matches
 
@@ -13,6 +14,9 @@ _FAILURES = re.compile(r"The following tests FAILED:")
 _FAILURE = re.compile(r"\s+\d+ - (.+) \(([^()]+)\)(?: [^()]*)?")  # Newer versions add the test's labels.
 _NO_TESTS = re.compile(r"No tests were found!!!|No test configuration file found!")
 _BAD_OPTION = re.compile(r"CMake Error: (Unknown argument: .+|'--[\w-]+' given invalid value .+)")
+_SWITCHES = r"-j\d+|-V+|-Q|--(?:output-on-failure|stop-on-failure|verbose|quiet|progress|schedule-random)"
+_SELECTING = r"-R|--tests-regex"
+_OWN_CHOICE = r"-[IUSDT]|--(?:union|rerun-failed|build-and-test)"  # Tests by their number, or a dashboard's steps.
 
 
 def read(lines: list[str]) -> RunnerReport:
@@ -46,4 +50,13 @@ def _mistake(lines: list[str]) -> Mistake | None:
     return None
 
 
-RUNNER = Runner(read, invocation="ctest", quotes_between=(_START, _END))
+def narrow(call: Call) -> Narrowed | None:
+    """A test is a program, so there is no file to fall back on. ctest adds the fixtures that a test needs."""
+    arguments = call.arguments(_SWITCHES)
+    if not call.by_name or any(re.fullmatch(_OWN_CHOICE, one.option) for one in arguments):
+        return None
+    kept = [one.text for one in arguments if not re.fullmatch(_SELECTING, one.option)]
+    return Narrowed([*kept, "-R", *quoted([f"^{any_of(map(literal, call.tests))}$"])])
+
+
+RUNNER = Runner(read, invocation="ctest", quotes_between=(_START, _END), narrower=Narrower("ctest", narrow))

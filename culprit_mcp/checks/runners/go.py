@@ -3,6 +3,7 @@
 import re
 
 from culprit_mcp.checks.normalise import kind_of, normalised
+from culprit_mcp.checks.runners.go_narrowing import NARROWER
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, matches
 
@@ -102,4 +103,4 @@ def _bad_flag(output: list[str]) -> Mistake | None:
     return None
 
 
-RUNNER = Runner(read, invocation=r"go(?: run)? test")
+RUNNER = Runner(read, invocation=r"go(?: run)? test", narrower=NARROWER)

@@ -2,6 +2,7 @@
 
 import re
 
+from culprit_mcp.checks.runners.jest_narrowing import JEST
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, matches, tallies
 
@@ -19,6 +20,8 @@ def read(lines: list[str]) -> RunnerReport:
     totals = [tallies(total[1]) for total in matches(_TESTS, lines)]
     finished = len([total for total in totals if "passed" in total or "failed" in total])
     report = RunnerReport(finished=finished, ran=finished > 0, mistake=_mistake(lines))
+    if totals:
+        report.counted = sum(total.get("failed", 0) for total in totals)
     for file, file_output in blocks(_FILE, lines):
         if file[1] == "PASS":
             continue
@@ -49,4 +52,4 @@ def _mistake(lines: list[str]) -> Mistake | None:
     return None
 
 
-RUNNER = Runner(read, invocation="jest")
+RUNNER = Runner(read, invocation="jest", narrower=JEST)

@@ -2,6 +2,7 @@
 
 import re
 
+from culprit_mcp.checks.runners.cargo_narrowing import NEXTEST
 from culprit_mcp.checks.runners.runner import Runner, RunnerReport, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import matches
 
@@ -37,4 +38,4 @@ def read(lines: list[str]) -> RunnerReport:
     return report
 
 
-RUNNER = Runner(read, invocation="cargo nextest run", quotes_between=(_START, _END))
+RUNNER = Runner(read, invocation="cargo nextest run", quotes_between=(_START, _END), narrower=NEXTEST)

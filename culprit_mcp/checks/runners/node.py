@@ -4,10 +4,11 @@ import re
 from collections import defaultdict, deque
 
 from culprit_mcp.checks.normalise import kind_of
+from culprit_mcp.checks.runners.node_narrowing import NARROWER
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, combined, no_tests, rejected
 from culprit_mcp.checks.runners.scanning import blocks, first_error, indentation, matches
 
-_TOTAL = re.compile(r"[#ℹ] (tests|skipped) +(\d+)")
+_TOTAL = re.compile(r"[#ℹ] (tests|skipped|fail) +(\d+)")
 _BAD_OPTION = re.compile(r"(?:\S*/)?node: (bad option: .+|--\S+ requires an argument)")
 _NO_FILE = re.compile(r"Could not find '.*(?:test|spec).*'")
 _TAP_LINE = re.compile(r" *(?:# Subtest: (?P<suite>.*)|(?P<result>ok|not ok) \d+(?: -)?(?: (?P<name>.*))?)")
@@ -40,6 +41,8 @@ def read(lines: list[str]) -> RunnerReport:
     for total in matches(_TOTAL, lines):
         totals[total[1]].append(int(total[2]))
     report.finished = len(totals["tests"])
+    if totals["fail"]:
+        report.counted = sum(totals["fail"])
     if sum(totals["tests"]) > sum(totals["skipped"]):
         report.ran = True
     report.mistake = _mistake(lines, totals["tests"])
@@ -152,4 +155,4 @@ def _id(file: str, suites: list[str], name: str) -> str:
     return " › ".join([file, *suites, name])
 
 
-RUNNER = Runner(read, invocation="node --test")
+RUNNER = Runner(read, invocation="node --test", narrower=NARROWER)

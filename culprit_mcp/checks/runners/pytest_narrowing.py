@@ -31,7 +31,7 @@ _SWITCHES = (
 _WORKERS = r"-n.*|--numprocesses|--dist|--maxprocesses"
 _COVERAGE = r"--cov(?:-.+)?"
 _STOPPING = r"-x|--exitfirst|--maxfail"
-_KEYWORDS = r"(?s)-k.*"
+_KEYWORDS = r"-k.*"
 # A subtest's description may follow.
 _ID = re.compile(r"(?P<file>[^:]+\.(?:py|rst|txt|md))(?:::(?P<names>[\w.:-]+)(?P<parameters>\[.*\])?(?: .*)?)?")
 _KEYWORD = re.compile(r"[\w:+.\[\]/-]+")  # All that `-k` can say.

@@ -2,8 +2,9 @@
 
 import re
 
+from culprit_mcp.checks.runners.jest_narrowing import VITEST
 from culprit_mcp.checks.runners.runner import Mistake, Runner, RunnerReport, no_tests, rejected
-from culprit_mcp.checks.runners.scanning import blocks, first_error, matches
+from culprit_mcp.checks.runners.scanning import blocks, first_error, matches, tallies
 
 _FAILURE = re.compile(r" +FAIL +(\S.*(?: > .+| \[ .+ \]))")
 _TOTAL = re.compile(r" +(?P<of>Test Files|Tests)  (?P<tallies>\d+ [a-z ]+(?:\| \d+ [a-z ]+)*)\((?P<planned>\d+)\)")
@@ -26,6 +27,7 @@ def read(lines: list[str]) -> RunnerReport:
             report.cut_short = True
         if total["of"] != "Tests":
             continue
+        report.counted = (report.counted or 0) + tallies(total["tallies"]).get("failed", 0)
         if "passed" in total["tallies"] or "fail" in total["tallies"]:
             report.finished += 1
             report.ran = True
@@ -40,4 +42,4 @@ def read(lines: list[str]) -> RunnerReport:
     return report
 
 
-RUNNER = Runner(read, invocation=r"vitest(?: run)?")
+RUNNER = Runner(read, invocation=r"vitest(?: run)?", narrower=VITEST)

@@ -29,6 +29,7 @@ from shadow.shell.programs import arguments_of, role_of, role_of_pipeline
 from shadow.shell.syntax import Pipeline, Stage, Unparsable, Word, parse, stages_of
 
 _MAX_DEPTH = 6  # Of scripts within scripts, which may call each other in a circle.
+_ELSEWHERE = ("docker", "docker-compose", "podman", "kubectl", "ssh", "sudo")  # No variable reaches what these start.
 _SHELL_WITH_A_SCRIPT = re.compile(r"(?:ba|z|da)?sh -\w*c")
 
 
@@ -40,24 +41,28 @@ class NarrowedCommand:
     # When the whole command fails in these tests, it may never reach some others, or some later step.
     hides_failures: bool = False
     lacks_the_tests: bool = False  # If it passes, that is because this state has none of them.
+    id_prefix: str = ""  # What the whole command puts before their ids, and this one does not.
 
 
 def narrow(command: str, selection: Selection, files: Files) -> NarrowedCommand | None:
     """None if no way is known to narrow it."""
-    rewriter = _Rewriter(selection)
+    result = NarrowedCommand()
+    rewriter = _Rewriter(selection, result)
     text = rewriter.rewrite(command, files, depth=0) or _by_variables(command, selection, files)
     if text is None:
         return None
-    rewriter.result.text = text
-    return rewriter.result
+    result.text = text
+    return result
 
 
 class _Rewriter:
     """Each of its methods gives the new text of a part of the command, or None if that runs none of the tests."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, result: NarrowedCommand, package: str | None = None) -> None:
+        """`package` is the folder of the one whose script this is."""
+        self._package = package
         self._selection = selection
-        self.result = NarrowedCommand()
+        self._result = result
 
     def rewrite(self, text: str, files: Files, depth: int) -> str | None:
         pipelines = _pipelines_of(text) if depth < _MAX_DEPTH else []
@@ -70,7 +75,7 @@ class _Rewriter:
             return None
         later_steps = _later_steps(pipelines, after=min(narrowed))
         if later_steps:
-            self.result.hides_failures = True
+            self._result.hides_failures = True
         pieces: list[str] = []
         for index, pipeline in enumerate(pipelines):
             own = narrowed.get(index, text[pipeline.start : pipeline.end])
@@ -91,6 +96,7 @@ class _Rewriter:
         if first.opener in ("(", "{") and first.body:
             start, end = first.body[0].start, first.body[-1].end
             new = self.rewrite(text[start:end], files, depth + 1)
+            new = new and _apart(new)
         elif first.words:
             start, end = first.start, first.end
             new = self._program(first, files, depth)
@@ -105,7 +111,7 @@ class _Rewriter:
         if _SHELL_WITH_A_SCRIPT.fullmatch(" ".join(arguments_of(stage)[:-1])):
             return self._quoted_script(words, files, depth)
         for place in program_places(words):
-            if script := script_started_by(words[place:], files):
+            if script := script_started_by(words[place:], files, self._selection.tests):
                 return self._script(script, words[:place], files, depth)
             if runner := self._runner(words[place:], files):
                 return " ".join([*without_coverage(words[:place], files), *runner])
@@ -115,8 +121,8 @@ class _Rewriter:
         call = Call(words[1:], self._selection.tests, self._selection.by_name, files)
         for narrower in NARROWERS:
             if re.fullmatch(narrower.program, name_of(words[0])) and (narrowed := narrower.narrow(call)):
-                self.result.hides_failures |= narrowed.stops_early
-                self.result.lacks_the_tests |= narrowed.lacks_the_tests
+                self._result.hides_failures |= narrowed.stops_early
+                self._result.lacks_the_tests |= narrowed.lacks_the_tests
                 return [words[0].text, *narrowed.words]
         return None
 
@@ -128,13 +134,19 @@ class _Rewriter:
         return new and " ".join([*(word.text for word in shell), shlex.quote(new)])
 
     def _script(self, script: Script, launchers: list[Word], files: Files, depth: int) -> str | None:
-        new = self.rewrite(script.text, script.files, depth + 1)
+        tests = [test.removeprefix(script.id_prefix) for test in self._selection.tests]
+        inner = _Rewriter(Selection(tests=tests, by_name=self._selection.by_name), self._result, script.files.folder)
+        new = inner.rewrite(script.text, script.files, depth + 1)
         if new is None:
             return None
+        self._result.id_prefix = script.id_prefix + self._result.id_prefix
         prefix = [word for word in without_coverage(launchers, files) if word not in ("npx", "corepack")]
         if prefix and not _can_follow_a_launcher(new, script.text):
             new = f"sh -c {shlex.quote(new)}"
-        return script.in_a_subshell(" ".join([*prefix, new]), files)
+        command = " ".join([*prefix, new])
+        if not self._package == files.folder == script.files.folder:
+            return script.in_a_subshell(command, files)
+        return command if len(_pipelines_of(command)) == 1 else f"({_apart(command)})"
 
 
 def _by_variables(command: str, selection: Selection, files: Files) -> str | None:
@@ -144,6 +156,8 @@ def _by_variables(command: str, selection: Selection, files: Files) -> str | Non
         return None
     stages = list(stages_of(pipelines))
     words = [word for stage in stages for word in stage.words]
+    if any(name_of(word) in _ELSEWHERE for word in words):
+        return None
     call = Call(words, selection.tests, selection.by_name, _folders_of(pipelines, files)[-1])
     for narrower in NARROWERS:
         assignments = narrower.by_variables(call) if narrower.by_variables else None
@@ -164,6 +178,11 @@ def _pipelines_of(text: str) -> list[Pipeline]:
     if any(stage.has_a_here_document for stage in stages_of(pipelines)) or (pipelines and pipelines[-1].in_background):
         return []
     return pipelines
+
+
+def _apart(command: str) -> str:
+    """For use after an opening bracket, since two in a row begin arithmetic."""
+    return f" {command}" if command.startswith("(") else command
 
 
 def _folders_of(pipelines: list[Pipeline], files: Files) -> list[Files]:
@@ -199,7 +218,7 @@ def _only_checks(pipeline: Pipeline, files: Files, depth: int) -> bool:
     if len(pipeline.stages) > 1 or any(redirect.writes_a_file for redirect in stage.redirects):
         return False
     for place in program_places(stage.words):
-        if script := script_started_by(stage.words[place:], files):
+        if script := script_started_by(stage.words[place:], files, tests=[]):
             steps = _pipelines_of(script.text) if depth < _MAX_DEPTH else []
             return bool(steps) and all(_only_checks(step, script.files, depth + 1) for step in steps)
         if name_of(stage.words[place]) in ("npm", "pnpm", "yarn") and "test" in arguments_of(stage):
