@@ -3,9 +3,17 @@ import os
 import platform
 import subprocess
 
-from benchmarks import calibration, messy, scale, speed, steps, suites
+from benchmarks import calibration, messy, real, scale, speed, steps, suites
 
-PARTS = {"calibration": calibration, "messy": messy, "suites": suites, "steps": steps, "speed": speed, "scale": scale}
+PARTS = {
+    "calibration": calibration,
+    "messy": messy,
+    "real": real,
+    "suites": suites,
+    "steps": steps,
+    "speed": speed,
+    "scale": scale,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmarks as Markdown tables.")
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
