@@ -10,7 +10,15 @@ import tarfile
 from functools import cache
 from pathlib import Path
 
-CACHE = Path(os.environ.get("BENCHMARK_CACHE") or Path(__file__).parents[2] / ".cache/real").resolve()
+
+def _main_work_tree():
+    """So that all work trees of the repository share one cache."""
+    root = Path(__file__).parents[2]
+    asked = subprocess.run(["git", "rev-parse", "--git-common-dir"], cwd=root, capture_output=True, text=True)
+    return (root / (asked.stdout.strip() or ".git")).parent
+
+
+CACHE = Path(os.environ.get("BENCHMARK_CACHE") or _main_work_tree() / ".cache/real").resolve()
 
 
 def cached(name, inputs, fill):

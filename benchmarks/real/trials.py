@@ -131,7 +131,7 @@ def _describe(regression):
         f"{finding.failing_tests} failing",
     ]
     if not finding.is_steady:
-        facts.append("not plain to see at that change")
+        facts.append("not a steady regression")
     if regression.rate < 1:
         facts.append(f"in {regression.rate:.0%} of runs")
     return f"{', '.join(facts)}."
