@@ -11,6 +11,7 @@ EventKind = Literal[
     "before",  # A tool call begins.
     "after",  # A tool call has ended.
     "stop",  # The agent has finished its turn.
+    "end",  # The session is over. It takes no snapshot.
     "info",  # It only carries facts, such as the model, and takes no snapshot.
     "change",  # From the watcher. It counts as activity in the session only if a file did change.
     "asks",  # A call of one of our own tools begins. It only tells where the agent is.
@@ -36,3 +37,6 @@ class Event(NamedTuple):
     model: str | None = None
     transcript: str | None = None
     position: str | None = None
+    subagent: str | None = None  # The one that made the call, within the session.
+    may_not_have_run: bool = False  # No exit code shows that the command was started, and that it was in `folder`.
+    takes_a_note: bool = True  # What the hook prints about this call reaches the agent.

@@ -59,12 +59,22 @@ def _handle(payload: Payload) -> None:
         return
     event = _judged_in_time(event)
     project = _project(event.folder)
+    if event.kind == "end":
+        _end_session(project, event)
+        return
     began_in = _note_whereabouts(project, event) if project else None
     if event.kind == "asks":
         return
     if project:
         _record_in_a_child(payload, event, project, began_in)
     _record_elsewhere(payload, event, project)
+
+
+def _end_session(project: "Project | None", event: Event) -> None:
+    from shadow.auto.attending import end_session
+
+    if project:
+        end_session(project, event.session)
 
 
 def _record_elsewhere(payload: Payload, event: Event, own: "Project | None") -> None:
@@ -74,7 +84,7 @@ def _record_elsewhere(payload: Payload, event: Event, own: "Project | None") -> 
     paths = tuple(os.path.join(event.folder, path) for path in event.paths)
     for other in other_projects(event, own):
         # A check says something only about the project that it ran in.
-        there = event._replace(folder=other.root, paths=paths, check=None, passed=None)
+        there = event._replace(folder=other.root, paths=paths, check=None, passed=None, takes_a_note=False)
         _record_in_a_child(payload, there, other, own.root if own else None)
 
 
@@ -128,6 +138,7 @@ def _record_in_a_child(payload: Payload, event: Event, project: "Project", origi
     if os.fork() == 0:
         try:
             os.setsid()
+            os.close(reader)  # So that writing fails once the hook has stopped waiting.
             nowhere = os.open(os.devnull, os.O_RDWR)
             for stream in range(3):  # A host waits until these are closed.
                 os.dup2(nowhere, stream)
@@ -170,8 +181,8 @@ def _record(payload: Payload, event: Event, project: "Project", origin: str | No
             added = recorder.handle(event)
         finally:
             save_environment(project.state_dir)
-        if recorder.settings.nudge:
-            _send_nudge(payload, event, recorder, reply_pipe)
+        with suppress(BrokenPipeError):  # The hook has given up waiting.
+            _send_notes(payload, event, recorder, reply_pipe)
         os.close(reply_pipe)
         if added:
             from shadow.exposed import note_exposed
@@ -204,14 +215,36 @@ def _has_text_to_store(event: Event) -> bool:
     return bool(event.command) and (event.kind == "after" or not event.call_id)
 
 
-def _send_nudge(payload: Payload, event: Event, recorder: "Recorder", reply_pipe: int) -> None:
-    from shadow.nudge import nudge
+def _send_notes(payload: Payload, event: Event, recorder: "Recorder", reply_pipe: int) -> None:
+    """About a check that has just broken, and about automatic searches that have ended."""
 
-    assert event.host
-    note = nudge(recorder.store, event)
-    if note:
-        with suppress(BrokenPipeError):  # The hook has given up waiting.
-            os.write(reply_pipe, f"{adapters.reply(payload, event.host, note)}\n".encode())
+    def send(notes: list[str]) -> None:
+        assert event.host
+        if notes:
+            os.write(reply_pipe, f"{adapters.reply(payload, event.host, ' '.join(notes))}\n".encode())
+
+    notes = _notes_on_a_breakage(event, recorder) if event.passed is False else []
+    if not os.path.exists(recorder.store.project.auto_board):
+        send(notes)
+        return
+    from shadow.auto.attending import answers_for, follow
+
+    follow(recorder.store, event)
+    with answers_for(recorder.store.project, event) as answers:
+        send([*answers, *notes])
+
+
+def _notes_on_a_breakage(event: Event, recorder: "Recorder") -> list[str]:
+    from shadow.nudge import find_breakage, nudge
+
+    breakage = find_breakage(recorder.store, event)
+    if not breakage:
+        return []
+    from shadow.auto.starting import start_search
+
+    if began := start_search(recorder.store, event, breakage):
+        return [began]
+    return [nudge(breakage)] if recorder.settings.nudge else []
 
 
 def _learn_secrets(project: "Project", event: Event) -> None:

@@ -1,4 +1,7 @@
-"""The one line that tells an agent about `bisect` when a command of its own has stopped passing."""
+"""Notices when a command of the agent's own has stopped passing, and words the line that tells it about `bisect`."""
+
+import re
+from typing import NamedTuple
 
 from shadow.event import Event
 from shadow.redact import excerpt, redact
@@ -10,8 +13,15 @@ _SEVERAL_EDITS = 3
 _SHOWN_CHARACTERS = 120  # Of the command.
 
 
-def nudge(store: Store, event: Event) -> str | None:
-    """The note for an event that was just recorded. Only a breakage's first failure can earn one."""
+class Breakage(NamedTuple):
+    """A check's first failure, and its pass before that."""
+
+    failure: Sighting
+    last_pass: Sighting
+
+
+def find_breakage(store: Store, event: Event) -> Breakage | None:
+    """In an event that was just recorded. None too if the cause must be plain to the agent."""
     if event.passed is not False or not event.check:
         return None
     seen = sightings(store.timeline, session=event.session, check=redact(event.check))
@@ -21,16 +31,35 @@ def nudge(store: Store, event: Event) -> str | None:
     latest, previous = judged[:2]
     if latest.passed or not previous.passed:
         return None
-    edits_between = latest.snapshot - previous.snapshot
-    if edits_between < _SEVERAL_EDITS and not _git_brought_a_new_failure(store, judged):
+    if latest.snapshot - previous.snapshot < _SEVERAL_EDITS and not _git_brought_a_new_failure(store, judged):
         return None
-    command = excerpt(" ".join(latest.check.split()), _SHOWN_CHARACTERS)
-    when = f"at edit {previous.snapshot}" if previous.snapshot else "before edit 1"
-    ago = "1 edit ago" if edits_between == 1 else f"{edits_between} edits ago"
+    return Breakage(latest, previous)
+
+
+def nudge(breakage: Breakage) -> str:
     return (
-        f"culprit-mcp: `{command}` last passed {when}, {ago}. "
+        f"{last_passed(breakage)} "
         "If the cause is not plain, the `bisect` tool of the culprit MCP server will find the edit that broke it."
     )
+
+
+def last_passed(breakage: Breakage) -> str:
+    """The first sentence of a note about it."""
+    passed_at = breakage.last_pass.snapshot
+    edits_between = breakage.failure.snapshot - passed_at
+    when = f"at edit {passed_at}" if passed_at else "before edit 1"
+    ago = "1 edit ago" if edits_between == 1 else f"{edits_between} edits ago"
+    return f"culprit-mcp: {shown_check(breakage.failure.check)} last passed {when}, {ago}."
+
+
+def shown_check(check: str) -> str:
+    """As inline code that nothing in it can close."""
+    text = excerpt(" ".join(check.split()), _SHOWN_CHARACTERS)
+    text = "".join(character if character.isprintable() else "\ufffd" for character in text)
+    if "`" not in text:
+        return f"`{text}`"
+    fence = max(re.findall("`+", text), key=len) + "`"
+    return f"{fence} {text} {fence}"
 
 
 def _git_brought_a_new_failure(store: Store, judged: list[Sighting]) -> bool:

@@ -29,6 +29,11 @@ class Project(NamedTuple):
         return f"{self.git_dir}/culprit-mcp"
 
     @property
+    def auto_board(self) -> str:
+        """A file that exists only while an automatic search runs, or its answer waits for the agent."""
+        return f"{self.state_dir}/auto-board.json"
+
+    @property
     def common_dir(self) -> str:
         """The git directory that all work trees of the repository share."""
         if not is_linked_worktree(self.git_dir):

@@ -40,18 +40,23 @@ def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | Non
     plan = new_plan(request, _folder(workspace, request, options, folder))
     plan.from_settings = sorted(settings_in_effect(workspace.root, options))
     _note_given_addresses(workspace, plan, options)
+    settle_plan(plan, workspace, last_snapshot, has_folder=bool(folder))
+    return plan
 
+
+def settle_plan(plan: SearchPlan, workspace: Workspace, last_snapshot: int | None, *, has_folder: bool) -> None:
+    """Fill in the check's own part, and the range. `last_snapshot` is None in a search of commits."""
     from culprit_mcp.histories.commits import Repository  # GitPython is slow to import.
 
+    request = plan.request
     repository = Repository(workspace.project)
     plan.head = repository.head
     plan.branch = repository.branch
-    check_class(request).complete_plan(plan, workspace, repository, has_folder=bool(folder))
+    check_class(request).complete_plan(plan, workspace, repository, has_folder=has_folder)
     if last_snapshot is None:
         _plan_commits(plan, repository)
     else:
         plan.edits = first_snapshot(workspace.store.timeline, request.session, request.start), last_snapshot
-    return plan
 
 
 def plan_to_resume(workspace: Workspace, search: str | None, options: dict[str, Any]) -> SearchPlan:

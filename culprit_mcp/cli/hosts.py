@@ -39,30 +39,53 @@ def install(
     allow_bisect: Annotated[
         bool, typer.Option("--allow-bisect", help="Let the agent call bisect unasked. It runs outside any sandbox.")
     ] = False,
+    auto: Annotated[
+        bool | None,
+        typer.Option(
+            "--auto/--no-auto",
+            help="Search unasked when a check of the agent's breaks, outside any sandbox. By default, as it was.",
+            show_default=False,
+        ),
+    ] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Wire up hooks, the MCP server and /bisect, for the hosts that you name or else for those in use."""
     from culprit_mcp.hosts import installer, wording
     from culprit_mcp.hosts.agents import HOSTS, host_names
+    from culprit_mcp.hosts.switching import Switching
 
     project = None if user else find_project(os.getcwd())
     if project and is_too_broad(project.root):
         raise UserError(f"{project.root} is too broad to record; run this in a project, or pass --user.")
     scope = installer.scope_of(project, allow_bisect)
-    names = host_names(hosts) if hosts else [name for name, host in HOSTS.items() if host.is_in_use(scope.root)]
+    switching = Switching(project)
+    if hosts:
+        names = host_names(hosts)
+    else:
+        names = [name for name, host in HOSTS.items() if host.is_in_use(scope.root) or name in switching.hosts_on]
+    if auto:
+        switching.turn_on(names)
+    elif auto is False:
+        switching.turn_off(names if hosts else HOSTS)
+        if not dry_run:  # Nothing that goes wrong with the wiring may leave it on.
+            switching.apply()
     if not names:
         raise UserError(f"No coding agent was found; name one of {', '.join(HOSTS)}, or run `culprit-mcp watch`.")
-    changes = installer.install(project, names, allow_bisect=allow_bisect, dry_run=dry_run)
+    changes = installer.install(project, names, allow_bisect=allow_bisect, dry_run=dry_run, auto=switching.hosts_on)
+    if auto and not dry_run:
+        switching.apply()
     baseline = _take_baseline(project) if project and not dry_run else None
     steps = {name: HOSTS[name].next_steps(scope) for name in names}
     notes = _install_notes(allow_bisect, changed_project_files=bool(project and changes))
+    notes += switching.notes(dry_run)
     if as_json:
         result = {
             "status": "dry_run" if dry_run else "installed",
             "hosts": names,
             "files": _files_as_json(changes),
             "baseline": baseline,
+            "auto": bool(switching.hosts_on),
             "next_steps": steps,
             "notes": notes,
         }
@@ -83,17 +106,25 @@ def uninstall(hosts: Hosts = None, user: User = False, dry_run: DryRun = False, 
     """Take back what install added, for the hosts that you name or else for all. The recorded edits stay."""
     from culprit_mcp.hosts import installer, wording
     from culprit_mcp.hosts.agents import HOSTS, host_names
+    from culprit_mcp.hosts.switching import Switching
 
     project = None if user else find_project(os.getcwd())
-    changes = installer.uninstall(project, host_names(hosts or HOSTS), dry_run=dry_run)
+    names = host_names(hosts or HOSTS)
+    switching = Switching(project)
+    switching.withdraw(names)
+    if not dry_run:
+        switching.apply()
+    changes = installer.uninstall(project, names, dry_run=dry_run)
+    notes = switching.notes(dry_run)
     if as_json:
-        _print([json.dumps({"status": "dry_run" if dry_run else "uninstalled", "files": _files_as_json(changes)})])
+        status = "dry_run" if dry_run else "uninstalled"
+        _print([json.dumps({"status": status, "files": _files_as_json(changes), "notes": notes})])
     elif changes:
-        _print(wording.change_lines(changes, installer.scope_of(project).root, dry_run))
+        _print([*wording.change_lines(changes, installer.scope_of(project).root, dry_run), *notes])
     elif user:
-        _print(["Nothing is wired for your user."])
+        _print(["Nothing is wired for your user.", *notes])
     else:
-        _print(["Nothing is wired in this project; try --user."])
+        _print(["Nothing is wired in this project; try --user.", *notes])
 
 
 def doctor(hosts: Hosts = None, as_json: AsJson = False) -> None:

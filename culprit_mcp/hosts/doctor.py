@@ -15,6 +15,7 @@ from culprit_mcp.hosts.receipt import Installed, read_receipt
 from culprit_mcp.hosts.settings_file import SettingsFile
 from culprit_mcp.hosts.watcher import is_watched
 from culprit_mcp.hosts.wiring import HOOK_PROGRAM, Host, Scope, script
+from shadow.auto.switch import is_on
 from shadow.errors import UserError
 from shadow.gaps import read_gaps
 from shadow.hook import OFF_SWITCH
@@ -34,6 +35,7 @@ class HostHealth(BaseModel):
     wired: list[str] = []  # "project", "user" or both.
     trusted: bool | None = None
     last_event: float | None = None
+    auto: bool = False  # Its breakages start automatic searches.
 
 
 class LastSnapshot(BaseModel):
@@ -56,6 +58,7 @@ class Diagnosis(BaseModel):
     status: str = "ok"
     hosts: list[HostHealth] = []
     watching: bool = False
+    auto: bool = False  # For any host.
     last_snapshot: LastSnapshot | None = None
     last_failure: LastFailure | None = None
     left_out: dict[str, str] = {}
@@ -68,12 +71,13 @@ def diagnose(project: Project, names: Collection[str]) -> Diagnosis:
     diagnosis = Diagnosis(watching=is_watched(project))
     last_events = _examine_store(project, diagnosis)
     for name in names or HOSTS:
-        health = HostHealth(host=name, last_event=last_events.get(name))
+        health = HostHealth(host=name, last_event=last_events.get(name), auto=is_on(project, name))
         diagnosis.problems += [f"{name}: {problem}" for problem in _examine_host(project, health)]
         if names and not health.wired:
             diagnosis.problems.append(f"{name} is not wired. Run `culprit-mcp install {name}`.")
-        if names or health.wired or HOSTS[name].is_in_use(Path(project.root)):
+        if names or health.wired or health.auto or HOSTS[name].is_in_use(Path(project.root)):
             diagnosis.hosts.append(health)
+    diagnosis.auto = any(health.auto for health in diagnosis.hosts)
     if any(health.wired for health in diagnosis.hosts):
         diagnosis.problems += _examine_hook()
     elif not names and not diagnosis.watching:

@@ -27,8 +27,8 @@ class WiringChange(NamedTuple):
     content: bytes = b""
 
 
-def scope_of(project: Project | None, allow_bisect: bool = False) -> Scope:
-    return Scope(Path(project.root) if project else None, allow_bisect)
+def scope_of(project: Project | None, allow_bisect: bool = False, auto: bool = False) -> Scope:
+    return Scope(Path(project.root) if project else None, allow_bisect, auto)
 
 
 def is_our_file(path: Path) -> bool:
@@ -36,12 +36,13 @@ def is_our_file(path: Path) -> bool:
 
 
 def install(
-    project: Project | None, names: Collection[str], *, allow_bisect: bool, dry_run: bool
+    project: Project | None, names: Collection[str], *, allow_bisect: bool, dry_run: bool, auto: Collection[str] = ()
 ) -> list[WiringChange]:
+    """`auto` are the hosts for which automatic searches will be on."""
     receipt = read_receipt(project)
     for name in names:
         since = receipt.hosts[name].time if name in receipt.hosts else time.time()
-        receipt.hosts[name] = Installed(allow_bisect=allow_bisect, time=since)
+        receipt.hosts[name] = Installed(allow_bisect=allow_bisect, auto=name in auto, time=since)
     changes = _plan(project, receipt, names)
     changed_paths = {change.path for change in changes if change.action != "keep"}
     for name in names:
@@ -67,8 +68,9 @@ def _wiring(project: Project | None, receipt: Receipt, names: Collection[str]) -
     for name in HOSTS:  # Where two hosts want the same setting, the earlier in the registry has its way.
         if name not in names:
             continue
-        allow_bisect = name in receipt.hosts and receipt.hosts[name].allow_bisect
-        for link, needs in HOSTS[name].wiring(scope_of(project, allow_bisect)).items():
+        installed = receipt.hosts.get(name)
+        scope = scope_of(project, installed.allow_bisect, installed.auto) if installed else scope_of(project)
+        for link, needs in HOSTS[name].wiring(scope).items():
             path = Path(os.path.realpath(link))
             earlier = merged.setdefault(path, needs)
             if isinstance(earlier, list) and isinstance(needs, list):

@@ -13,6 +13,7 @@ class Installed(BaseModel):
     """How one host was installed."""
 
     allow_bisect: bool
+    auto: bool = False  # Its hooks are those that automatic searches need. Whether they are on, only the switch says.
     time: float  # When its files last changed. Only events after that show that the present hooks are trusted.
 
 

@@ -39,10 +39,15 @@ Wiring = dict[Path, list[Setting] | str]
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a host is wired, and whether the agent may call `bisect` without asking."""
+    """Where a host is wired, and what the user has allowed there."""
 
     root: Path | None  # The project, or None for all of the user's projects.
     allow_bisect: bool = False
+    auto: bool = False  # Automatic searches are on, so the hook must hear when a session ends.
+
+    def session_end(self, event: str = "SessionEnd") -> list[str]:
+        """That event, if it needs a hook. A host may ask the user to trust each hook, so none is added idly."""
+        return [event] if self.auto else []
 
 
 class Trust(NamedTuple):

@@ -42,6 +42,8 @@ def _rows(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
         yield health.host, _host_summary(health)
     if diagnosis.watching:
         yield "watch", "running"
+    automatic = [health.host for health in diagnosis.hosts if health.auto]
+    yield "Auto search", f"on for {', '.join(automatic)}, outside the host's sandbox" if automatic else "off"
     snapshot = diagnosis.last_snapshot
     yield "Last snapshot", f"{snapshot.number}, {_ago(snapshot.time)}" if snapshot else "none"
     failure = diagnosis.last_failure

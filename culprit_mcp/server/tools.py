@@ -15,7 +15,7 @@ from pydantic import Field
 from culprit_mcp.bisecting.disclosure import settings_notes
 from culprit_mcp.bisecting.planning import plan_search
 from culprit_mcp.ledger.plans import SearchPlan
-from culprit_mcp.operations import searches, timeline
+from culprit_mcp.operations import joining, searches, timeline
 from culprit_mcp.operations.revert import revert
 from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
 from culprit_mcp.reports.card import change_card
@@ -76,9 +76,13 @@ class Tools:
         started = time.monotonic()
         place = await self.place(context)
         plan = await _call(place, lambda workspace: plan_search(workspace, options, folder))
+        if automatic := await _call(place, lambda workspace: joining.same_search(workspace, plan)):
+            plan.id = automatic
         self._disclosed[plan.id] = await _call(place, lambda workspace: settings_notes(plan, workspace.root))
         self._places[plan.id] = place
-        work = self._searches[plan.id] = BackgroundWork(lambda control: self._search(place, plan, control))
+        work = self._searches.get(plan.id)
+        if not work or work.is_done:  # Otherwise an earlier call has joined it.
+            work = self._searches[plan.id] = BackgroundWork(lambda control: self._search(place, plan, control))
         try:
             return await self._await_search(context, plan.id, wait - (time.monotonic() - started))
         except anyio.get_cancelled_exc_class():
@@ -100,7 +104,7 @@ class Tools:
         **options: Any,
     ) -> str:
         """Wait for a search that is still running and get its result; or cancel, resume or answer it."""
-        own = self._own_search(search)
+        own = self._own_search(search) or await self._join_automatic_search(context, search)
         place = await self.place(context, own or search)
         name = own or await _id_of(place, search)
         work = self._searches.get(name)
@@ -115,6 +119,7 @@ class Tools:
             work.is_abandoned = False
         goes_on = not cancel and (resume or answer or (work and work.is_abandoned))
         if result and not goes_on:
+            await _call(place, lambda workspace: joining.count_as_told(workspace, name))
             return search_answer(result, await _call(place, lambda workspace: workspace.root))
         if cancel:
             raise ToolError(f"Search {name} is not running in this server; stop the process that started it.")
@@ -190,6 +195,15 @@ class Tools:
                 return name
         return None
 
+    async def _join_automatic_search(self, context: Context, search: str | None) -> str | None:
+        """Make it one of this server's own, if it runs and its id begins so. Returns its id."""
+        place = await self.place(context)
+        name = await _call(place, lambda workspace: joining.running_search(workspace, search))
+        if name:
+            self._places[name] = place
+            self._searches[name] = BackgroundWork(lambda control: self._located(place, _join(place, name, control)))
+        return name
+
     async def _refuse_a_number_from_elsewhere(self, place: str, edit: int | str) -> None:
         """Each work tree numbers its own edits, and the agent may have moved since its search."""
         if not self._places:
@@ -213,6 +227,8 @@ class Tools:
         with _as_tool_errors():
             text = await work.wait(context, seconds)
         if text:
+            if name in self._places:
+                await _call(self._places[name], lambda workspace: joining.count_as_told(workspace, name))
             return text
         lines = [f"Search {name} is still running: {one_line(work.message)}. You may keep editing meanwhile."]
         lines += [f"Note: {note}" for note in self._disclosed.get(name, [])]
@@ -220,10 +236,18 @@ class Tools:
 
     def _search(self, place: str, plan: SearchPlan, control: Control) -> str:
         # The engine is imported by the first search, so that the server answers a host's greeting in time.
-        from culprit_mcp.bisecting.searcher import run_search
+        from culprit_mcp.operations.bisect import run_or_join
 
         with open_workspace(place, for_agent=True) as workspace:
-            return self._located(place, search_answer(run_search(workspace, plan, control), workspace.root))
+            return self._located(place, search_answer(run_or_join(workspace, plan, control), workspace.root))
+
+
+def _join(place: str, name: str, control: Control) -> str:
+    with open_workspace(place, for_agent=True) as workspace:
+        result = joining.wait_for(workspace, name, control)
+        if result:
+            return search_answer(result, workspace.root)
+    return answer(f"Search {name} ended without a result.", "bisect(command=…) if the command still fails.")
 
 
 def _resume(place: str, name: str, options: dict[str, Any], control: Control) -> str:

@@ -146,6 +146,8 @@ def _with_verdict(event: Event, command: str) -> Event:
         build = unwrap(command).command if verdict.has_a_build_step(command) else None
         return event._replace(passed=None, check=build)
     unwrapped = unwrap(command)
+    if event.passed is None:
+        event = event._replace(may_not_have_run=True)
     if event.passed is not None and not unwrapped.hid_exit_code:
         passed: bool | None = event.passed
     elif event.output is None:

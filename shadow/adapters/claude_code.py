@@ -46,6 +46,8 @@ def read(payload: Payload) -> Event | None:
         passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
+        subagent=text(payload, "agent_id"),
+        may_not_have_run=_failed_without_an_exit_code(payload),
     )
 
 
@@ -56,6 +58,12 @@ def _passed(payload: Payload) -> bool | None:
         return None
     # Exit 1 from grep, diff or test is reported as a success with an interpretation.
     return payload["hook_event_name"] == "PostToolUse" and not response.get("returnCodeInterpretation")
+
+
+def _failed_without_an_exit_code(payload: Payload) -> bool:
+    """As when the call was refused, or no shell could be started."""
+    has_failed = payload["hook_event_name"] == "PostToolUseFailure"
+    return has_failed and not text_or_empty(payload, "error").startswith("Exit code ")
 
 
 def _output(payload: Payload) -> str | None:

@@ -40,6 +40,7 @@ def read(payload: Payload) -> Event | None:
         output=_output(payload) if tool == "Bash" else None,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
+        subagent=text(payload, "agent_id"),
     )
     if kind == "after" and event.command and event.transcript and event.call_id:
         return _with_execution(event, _execution(event.transcript, event.call_id))
@@ -59,7 +60,8 @@ def _with_execution(event: Event, execution: Payload) -> Event:
     ran_in = working_folder(event.folder, unquote(text_or_empty(execution, "cwd").removeprefix("file://")))
     if not ran_in:  # It ran outside the project.
         return event._replace(output=None)
-    return event._replace(folder=ran_in, passed=succeeded(execution.get("exit_code")))
+    passed = succeeded(execution.get("exit_code"))
+    return event._replace(folder=ran_in, passed=passed, may_not_have_run=execution.get("status") == "declined")
 
 
 def _execution(transcript: str, call_id: str) -> Payload:

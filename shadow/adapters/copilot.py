@@ -47,6 +47,8 @@ def read(payload: Payload) -> Event | None:
         output=output,
         passed=passed,
         transcript=text(payload, "transcript_path"),
+        subagent=text(payload, "session_id", "sessionId") if parent else None,
+        takes_a_note=text(payload, "hook_event_name", "hookEventName") == "PostToolUse",
     )
 
 

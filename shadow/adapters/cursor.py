@@ -1,6 +1,7 @@
 """Cursor. Its `cwd` may be empty, a workspace may have several roots, and a tool's output is JSON inside a string."""
 
 import json
+import re
 
 from shadow.adapters.fields import (
     Adapter,
@@ -22,7 +23,9 @@ _KINDS: dict[str | None, EventKind] = {
     "postToolUse": "after",
     "postToolUseFailure": "after",
     "stop": "stop",
+    "sessionEnd": "end",
 }
+_EXIT_CODE = r"(?i)\bexit(?:ed with)? (?:code|status):? \d"
 
 
 def read(payload: Payload) -> Event | None:
@@ -37,6 +40,7 @@ def read(payload: Payload) -> Event | None:
     root = _root_around(place, payload)
     ran_in = working_folder(root, place) if tool == "Shell" else None
     passed = _passed(payload) if ran_in else None
+    has_failed = payload["hook_event_name"] == "postToolUseFailure"
     return Event(
         kind,
         session=text_or_empty(payload, "conversation_id", "session_id"),
@@ -51,6 +55,8 @@ def read(payload: Payload) -> Event | None:
         passed=passed,
         model=text(payload, "model"),
         transcript=text(payload, "transcript_path"),
+        may_not_have_run=has_failed and not re.search(_EXIT_CODE, text_or_empty(payload, "error_message")),
+        takes_a_note=not has_failed,
     )
 
 

@@ -20,6 +20,7 @@ COMMON_KINDS: dict[str | None, EventKind] = {
     "PostToolUse": "after",
     "PostToolUseFailure": "after",
     "Stop": "stop",
+    "SessionEnd": "end",
 }
 _PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "path")
 _PATCH_ARGUMENTS = ("command", "patchText", "input")

@@ -21,6 +21,7 @@ _KINDS: dict[str | None, EventKind] = {
     "BeforeTool": "before",
     "AfterTool": "after",
     "AfterAgent": "stop",
+    "SessionEnd": "end",
 }
 _ENDING_CHARACTERS = 1000  # The exit code is in the result's last lines, and the result can be long.
 

@@ -21,6 +21,7 @@ _KINDS: dict[str | None, EventKind] = {
     "tool.error": "after",
     "session.idle": "stop",
 }
+_EDITORS = ("write", "edit", "multiedit", "apply_patch")
 
 
 def read(payload: Payload) -> Event | None:
@@ -47,11 +48,14 @@ def read(payload: Payload) -> Event | None:
         prompt=_typed_prompt(items(output.get("parts"))),
         tool=tool,
         call_id=text(call, "callID"),
-        paths=written_paths(arguments) if tool in ("write", "edit", "multiedit", "apply_patch") else (),
+        paths=written_paths(arguments) if tool in _EDITORS else (),
         command=text(arguments, "command") if tool == "bash" else None,
         output=printed,
         passed=passed,
         model=text(message.get("model"), "modelID"),
+        subagent=text(call, "sessionID") if parent else None,
+        # The plugin can add nothing to an error, or to the result of an MCP tool.
+        takes_a_note=payload["event"] == "tool.execute.after" and tool in ("bash", *_EDITORS),
     )
 
 

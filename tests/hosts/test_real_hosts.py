@@ -98,13 +98,16 @@ def test_bisect_is_not_approved_unless_asked(p, kind):
     assert p.runs() > 0
 
 
-def test_claude_code_repairs_and_verifies(p):
-    host = wired(p, RealClaudeCode, "--allow-bisect")
+def test_claude_code_is_told_the_culprit_unasked_then_repairs_and_verifies(p):
+    host = wired(p, RealClaudeCode, "--allow-bisect", "--auto")
+    other_work = host.shell("flock .git/culprit-mcp/auto-process.lock true")  # It lasts as long as the search.
     repair = host.edit("rate.py", "RATE = 2", "RATE = 2 - 1")
-    script = [*breakage(host), host.tool("bisect"), host.tool("fix_it"), repair, host.tool("verify_fix")]
+    script = [*breakage(host), other_work, host.tool("fix_it"), repair, host.tool("verify_fix")]
 
     *_, brief, _, verdict = host.run("Tune the rate", script)
 
+    assert f"found the culprit: edit {agent_edits(p)[2].number} " in host.shown()
+    assert [host.shown().count(words) for words in ("has begun in the background", "found the culprit")] == [1, 1]
     assert "+RATE = 2" in brief
     assert "wrong rate" in brief
     assert "verified_fix" in verdict

@@ -37,7 +37,7 @@ class ClaudeCode(Host):
         header = f'---\n# {wiring.SIGNATURE}\ndescription: {wiring.SUMMARY}\nargument-hint: "[command]"\n---\n'
         return {
             settings: [
-                *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop"]),
+                *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop", *scope.session_end()]),
                 *wiring.grouped_hooks(["PreToolUse", "PostToolUse", "PostToolUseFailure"], _WRITERS),
                 *wiring.grouped_hooks(["PreToolUse"], _OUR_TOOLS),
                 *(Setting(("permissions", "allow"), None, tool) for tool in tools),

@@ -28,7 +28,7 @@ class Codex(Host):
         approval = {"default_tools_approval_mode": "approve"} if scope.allow_bisect else {}
         return {
             self.folder(scope) / "hooks.json": [
-                *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop"]),
+                *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop", *scope.session_end()]),
                 *wiring.grouped_hooks(["PreToolUse", "PostToolUse"], "^(Bash|apply_patch|mcp__.*)$"),
             ],
             self.folder(scope) / "config.toml": [

@@ -39,7 +39,7 @@ class Copilot(Host):
         return {
             self.folder(scope) / "hooks/culprit-mcp.json": [
                 Setting((), "version", 1),
-                *(Setting(("hooks", event), None, hook) for event in _EVENTS),
+                *(Setting(("hooks", event), None, hook) for event in (*_EVENTS, *scope.session_end())),
             ],
             servers: [server],
             **wiring.skill(self.folder(scope)),

@@ -22,7 +22,7 @@ class Cursor(Host):
         # Cursor does not promise to start a server in the workspace.
         launch = ["-c", 'cd "$1"; exec "$0" serve', wiring.script(wiring.PROGRAM), "${workspaceFolder}"]
         settings = [Setting((), "version", 1)]
-        for event in ("sessionStart", "beforeSubmitPrompt", "stop"):
+        for event in ("sessionStart", "beforeSubmitPrompt", "stop", *scope.session_end("sessionEnd")):
             settings.append(Setting(("hooks", event), None, hook))
         # preToolUse is left out: it is a permission gate, and a recorder should neither allow nor block a call.
         for event in ("postToolUse", "postToolUseFailure"):

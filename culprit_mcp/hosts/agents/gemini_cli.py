@@ -23,7 +23,7 @@ class GeminiCli(Host):
         return wiring.configured_folder("GEMINI_CLI_HOME", "") / ".gemini"
 
     def wiring(self, scope: Scope) -> Wiring:
-        events = ["SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent"]
+        events = ["SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent", *scope.session_end()]
         milliseconds = wiring.HOOK_TIMEOUT * 1000
         prompt = tomlkit.string(wiring.instructions("{{args}}"), multiline=True)
         command = tomlkit.dumps({"description": wiring.SUMMARY, "prompt": prompt})

@@ -1,0 +1,1 @@
+"""The process of an automatic search. The hook starts it, as `shadow.auto` describes."""
