@@ -307,6 +307,8 @@ class Collected(BaseModel):
     dropped_sessions: list[Text]
     bytes_before: int
     bytes_after: int
+    copies_bytes_before: int = 0  # Of the dependencies that are kept between searches.
+    copies_bytes_after: int = 0
     message: str
 
 

@@ -20,6 +20,7 @@ class RecorderSettings(NamedTuple):
 
     max_file_size: int = 10 << 20
     max_store_size: int = 2 << 30
+    max_copies_size: int = 4 << 30  # Of the dependencies that are kept between searches. 0 keeps none.
     max_files: int = 200_000
     keep_sessions: int = 10
     nudge: bool = True
@@ -76,6 +77,8 @@ def recorder_settings(root: str) -> RecorderSettings:
 def _checked(name: str, value: object) -> Any:
     if name == "nudge":
         return _switch(name, value)
+    if name == "max_copies_size" and str(value) == "0":
+        return 0
     if name.endswith("_size"):
         return _size(name, value)
     return _count(name, value)

@@ -13,11 +13,14 @@ from shadow.timeline import Snapshot, Timeline
 _PACK_AFTER_EDITS = 200
 _PACK_AFTER_BYTES = 64 << 20
 _PARTS_OF_THE_CAP = 20
+SHELF = "copies"  # The folder of kept dependencies. It has a cap of its own, and is too large for a hook to walk.
 
 
 def store_size(store: Store) -> int:
     size = 0
-    for folder, _, names in os.walk(store.folder):
+    for folder, below, names in os.walk(store.folder):
+        if folder == store.folder and SHELF in below:
+            below.remove(SHELF)
         for name in names:
             with suppress(FileNotFoundError):
                 size += os.lstat(f"{folder}/{name}").st_size

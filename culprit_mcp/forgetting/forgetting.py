@@ -22,6 +22,7 @@ from culprit_mcp.trees.erasing import Erasure, FileVersion, Lineage, with_new_id
 from culprit_mcp.trees.objects import is_within
 from culprit_mcp.trees.raw_objects import read_objects
 from culprit_mcp.workspace.scratch import sweep
+from culprit_mcp.workspace.shelf import Shelf
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError
 from shadow.forgotten import add_forgotten, forgotten_paths
@@ -203,6 +204,7 @@ class Forgetting:
                 if not file.is_dir() and is_within(str(file.relative_to(shelter)), names | self._roots):
                     file.unlink()
         sweep(store.folder)
+        Shelf(store.folder).clear()
         self._git("repack", "-adq")
         self._git("prune", "--expire=now")
         for database in (store.timeline.database, self._ledger.database):

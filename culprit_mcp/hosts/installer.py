@@ -15,6 +15,7 @@ from culprit_mcp.hosts.agents import HOSTS
 from culprit_mcp.hosts.receipt import Installed, Receipt, base_folder, read_receipt, receipt_path
 from culprit_mcp.hosts.settings_file import SettingsFile, SettingsUndo
 from culprit_mcp.hosts.wiring import SIGNATURE, Scope, Setting, Wiring
+from culprit_mcp.workspace.shelf import Shelf
 from shadow.errors import UserError
 from shadow.project import Project
 
@@ -59,6 +60,8 @@ def uninstall(project: Project | None, names: Collection[str], *, dry_run: bool)
     changes = _plan(project, receipt, names)
     if not dry_run:
         _apply(project, receipt, changes)
+        if project:
+            Shelf(project.state_dir).clear()
     return changes
 
 

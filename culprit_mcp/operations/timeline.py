@@ -8,6 +8,7 @@ from culprit_mcp.trees.hunks import hunks_of
 from culprit_mcp.workspace.gaps import latest_gap
 from culprit_mcp.workspace.references import open_change
 from culprit_mcp.workspace.scratch import sweep
+from culprit_mcp.workspace.shelf import Shelf
 from culprit_mcp.workspace.workspace import Workspace
 from shadow import upkeep
 from shadow.errors import UserError
@@ -67,8 +68,9 @@ def show(workspace: Workspace, reference: str | int) -> ChangeWithDiff:
 
 def gc(workspace: Workspace, keep: int | None) -> Collected:
     store = workspace.store
+    settings = recorder_settings(workspace.root)
     if keep is None:
-        keep = recorder_settings(workspace.root).keep_sessions
+        keep = settings.keep_sessions
     before = upkeep.store_size(store)
     sweep(store.folder)
     try:
@@ -84,4 +86,17 @@ def gc(workspace: Workspace, keep: int | None) -> Collected:
         f"Dropped {counted(len(dropped), 'session')}; "
         f"the store went from {before / 2**20:.1f} to {after / 2**20:.1f} MB."
     )
-    return Collected(dropped_sessions=dropped, bytes_before=before, bytes_after=after, message=message)
+    shelf = Shelf(store.folder)
+    copies_before = shelf.size()
+    shelf.trim(settings.max_copies_size if keep else 0)
+    copies_after = shelf.size()
+    if copies_before:
+        message += f" The kept dependencies went from {copies_before / 2**20:.1f} to {copies_after / 2**20:.1f} MB."
+    return Collected(
+        dropped_sessions=dropped,
+        bytes_before=before,
+        bytes_after=after,
+        copies_bytes_before=copies_before,
+        copies_bytes_after=copies_after,
+        message=message,
+    )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from culprit_mcp.running.guard import stop_if_it_left_the_copy
 from culprit_mcp.running.provisions import Provisioner
 from culprit_mcp.running.supplies.survey import Supplies
 from culprit_mcp.running.worker import Execution, LocalWorkers, Order, Workers
-from culprit_mcp.workspace.scratch import scratch_folder, short_parent
+from culprit_mcp.workspace.scratch import other_parents, scratch_folder, short_parent
+from culprit_mcp.workspace.shelf import Shelf
 from culprit_mcp.workspace.workspace import Workspace
+from shadow.settings import recorder_settings
 
 
 class Copies:
@@ -31,6 +34,7 @@ class Copies:
         self.cluster_slots: int | None = None  # How many runs the cluster takes at once, after `open`.
         self._root = workspace.root
         self._state_dir = workspace.store.folder
+        self._shelf = Shelf(self._state_dir)
         self._plan = plan
         self._surroundings: Surroundings | None = None
         self._cleanup = ExitStack()
@@ -45,7 +49,11 @@ class Copies:
     def surroundings(self) -> Surroundings:
         """Of a copy on this machine."""
         if not self._surroundings:
-            self._surroundings = self.provisioner.surroundings(self._states, self._commands, self._temporary)
+            surroundings = self.provisioner.surroundings(self._states, self._commands, self._temporary)
+            has_dependencies = surroundings.supplies.inventories or surroundings.copied_environments
+            if has_dependencies and self._near_the_shelf:
+                surroundings = replace(surroundings, shelf=self._shelf, workers_folder=self._near_the_shelf)
+            self._surroundings = surroundings
         return self._surroundings
 
     @property
@@ -95,6 +103,20 @@ class Copies:
     @cached_property
     def _temporary(self) -> Path:
         return self._cleanup.enter_context(scratch_folder(self._state_dir, short_parent()))
+
+    @cached_property
+    def _near_the_shelf(self) -> Path | None:
+        """A folder for the workers, to which copies can be moved from the shelf. None if they cannot be kept."""
+        cap = recorder_settings(self._root).max_copies_size
+        self._cleanup.callback(self._shelf.trim, cap)
+        if not cap:
+            return None
+        if self._shelf.reaches(self._states.objects.folder):
+            return self._states.objects.folder
+        for parent in other_parents():
+            if not Path(parent).resolve().is_relative_to(self._root) and self._shelf.reaches(parent):
+                return self._cleanup.enter_context(scratch_folder(self._state_dir, parent))
+        return None
 
     def _watched(self, tree: str) -> tuple[str, ...]:
         """The files of which it is a clue whether today's run reads them."""

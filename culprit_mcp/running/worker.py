@@ -59,7 +59,7 @@ class Worker:
     """A worktree, with the processes that run in it. It carries out one order at a time."""
 
     def __init__(self, objects: Objects, surroundings: Surroundings) -> None:
-        private = Path(tempfile.mkdtemp(prefix="w", dir=objects.folder))
+        private = Path(tempfile.mkdtemp(prefix="w", dir=surroundings.workers_folder or objects.folder))
         self.worktree = Worktree(objects, surroundings, private)
         self._detector = TrespassDetector(surroundings.supplies, private)
         self._check_processes = ProcessFamily()
@@ -84,6 +84,7 @@ class Worker:
         self._check_processes.close()
         if self._set_up_processes:
             self._set_up_processes.close()
+        self.worktree.close()
 
     async def _carry_out(self, order: Order) -> Execution:
         worktree = self.worktree

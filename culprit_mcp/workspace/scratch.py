@@ -37,6 +37,11 @@ def short_parent() -> str | None:
     return _SHORT_PARENT if os.access(_SHORT_PARENT, os.W_OK | os.X_OK) else None
 
 
+def other_parents() -> list[str]:
+    """For when the temporary folder is on another disk than the project, as it is where /tmp is held in memory."""
+    return ["/var/tmp", os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")]
+
+
 def sweep(state_dir: str) -> None:
     for claim in Path(state_dir, "scratch").glob(f"{_PREFIX}*"):
         with suppress(BlockingIOError, FileNotFoundError), claim.open("rb") as file:

@@ -16,6 +16,7 @@ from culprit_mcp.running.isolation.path_map import aliases, lies_in_any
 from culprit_mcp.running.supplies.kinds import is_python_environment, site_packages
 from culprit_mcp.running.supplies.scanning import entries_of, is_small_enough
 from culprit_mcp.running.supplies.survey import Supplies
+from culprit_mcp.workspace.shelf import Shelf
 from shadow.git import scrubbed
 
 _LONGEST_PATH = 4096  # Linux's limit. A longer value is no path.
@@ -44,6 +45,8 @@ class Surroundings:
     user_objects: str | None = None  # The folder from which a worktree's repository reads the user's commits.
     builds: bool = False  # The check has a build step of its own, so a build folder need only be configured.
     temporary: Path | None = None  # A folder with a short path, for the runs' TMPDIR.
+    shelf: Shelf | None = None  # Where copies of dependencies rest between searches, if they can.
+    workers_folder: Path | None = None  # Where the workers' own folders must lie for that.
     began: float = 0  # When the search did. A Python environment that is older is the user's, and no run's.
 
 

@@ -1,4 +1,4 @@
-"""Copies a large file quickly.
+"""Copies a file quickly.
 
 Where the disk can, the two files share their blocks until one is written. A hard link would be as quick, but a write to
 it would change the user's file too.
@@ -7,24 +7,50 @@ it would change the user's file too.
 import ctypes
 import fcntl
 import os
-import shutil
+import stat
 import sys
 from contextlib import suppress
+from functools import cache
 
 _FICLONE = 0x40049409  # Linux's ioctl, which Python names from 3.12 on.
+_CHUNK_BYTES = 1 << 20
 
 
-def clone_or_copy(source: str, target: str) -> None:
-    if not _clone(source, target):
-        shutil.copyfile(source, target)
-    shutil.copystat(source, target)
+def clone_or_copy(source: str, target: str, status: os.stat_result) -> None:
+    """Make the new file `target`, with the mode and the times that `status` gives for `source`."""
+    if sys.platform == "darwin" and _system().clonefile(os.fsencode(source), os.fsencode(target), 0) == 0:
+        return
+    original = os.open(source, os.O_RDONLY)
+    try:
+        copy = create(target, status)
+        try:
+            _fill(copy, original)
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(copy)
+    finally:
+        os.close(original)
 
 
-def _clone(source: str, target: str) -> bool:
-    """Returns whether the disk could."""
-    if sys.platform == "darwin":
-        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
-    with suppress(OSError), open(source, "rb") as original, open(target, "wb") as copy:
-        fcntl.ioctl(copy, _FICLONE, original.fileno())
-        return True
-    return False
+def create(target: str, status: os.stat_result) -> int:
+    """Returns a descriptor. The mode is set from the start, since the file may be a secret."""
+    return os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode))
+
+
+def _fill(copy: int, original: int) -> None:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.ioctl(copy, _FICLONE, original)
+            return
+        with suppress(OSError):  # If it stops half way, the loop below goes on from there.
+            while os.sendfile(copy, original, None, _CHUNK_BYTES):
+                continue
+            return
+    while chunk := os.read(original, _CHUNK_BYTES):
+        while chunk:
+            chunk = chunk[os.write(copy, chunk) :]
+
+
+@cache
+def _system() -> ctypes.CDLL:
+    return ctypes.CDLL(None)

@@ -30,7 +30,12 @@ def is_cache(folder: str, name: str) -> bool:
     """Within a supplied folder, what tools write as they run and must not carry from today to an older state."""
     if name == "target":  # Cargo's, in a sibling folder.
         return os.path.exists(f"{folder}/target/CACHEDIR.TAG")
-    return folder.endswith("/node_modules") and name in _CACHES_IN_NODE_MODULES
+    return name in _CACHES_IN_NODE_MODULES and folder.endswith("/node_modules")
+
+
+def is_copied(folder: str, name: str) -> bool:
+    """Within a supplied folder. A `.git` file points back into the user's repository."""
+    return name != ".git" and not is_cache(folder, name)
 
 
 def is_dependency(folder: str) -> bool:

@@ -11,7 +11,7 @@ from culprit_mcp.running.supplies.kinds import is_cache, is_dependency
 # Each worker makes its own copy, so these bound the disk and the time that it takes. Dependencies have no limit.
 _MAX_BYTES = 2 << 30
 _MAX_FILES = 50_000
-_STAMP_BYTES = 16
+STAMP_BYTES = 16
 
 
 class FolderStats(NamedTuple):
@@ -47,7 +47,8 @@ def files_below(top: str) -> Iterator[tuple[str, os.stat_result]]:
             waiting += [f"{path}/{name}" for name in names if name != "__pycache__" and not is_cache(path, name)]
 
 
-def measure(path: str, *, stop_at_limits: bool) -> FolderStats:
+def measure(path: str) -> FolderStats:
+    """It stops once the limits are passed."""
     size = 0
     files = 0
     stamp = 0
@@ -58,10 +59,10 @@ def measure(path: str, *, stop_at_limits: bool) -> FolderStats:
         written = max(written, status.st_mtime)
         facts = os.fsencode(f"{name} {status.st_size} {status.st_mtime_ns}")
         # With exclusive or, the order in which the disk lists the files does not matter.
-        stamp ^= int.from_bytes(hashlib.blake2b(facts, digest_size=_STAMP_BYTES).digest())
-        if stop_at_limits and not fits_limits(size, files):
+        stamp ^= int.from_bytes(hashlib.blake2b(facts, digest_size=STAMP_BYTES).digest())
+        if not fits_limits(size, files):
             break
-    return FolderStats(size, files, stamp.to_bytes(_STAMP_BYTES), written)
+    return FolderStats(size, files, stamp.to_bytes(STAMP_BYTES), written)
 
 
 def fits_limits(size: int, files: int) -> bool:
@@ -69,7 +70,7 @@ def fits_limits(size: int, files: int) -> bool:
 
 
 def is_small_enough(path: str) -> bool:
-    stats = measure(path, stop_at_limits=True)
+    stats = measure(path)
     return fits_limits(stats.size, stats.files)
 
 

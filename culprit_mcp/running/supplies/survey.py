@@ -10,6 +10,7 @@ from pathlib import Path
 
 from culprit_mcp.running.supplies.build_folders import BuildFolder, find_build_folders, is_configured
 from culprit_mcp.running.supplies.generated import Age, Edited, EditedSources, is_code
+from culprit_mcp.running.supplies.inventory import Inventory, take_inventory
 from culprit_mcp.running.supplies.kinds import is_build_output, is_by_product, is_dependency, is_git_work_tree
 from culprit_mcp.running.supplies.scanning import FolderStats, files_below, fits_limits, measure
 from culprit_mcp.trees.objects import is_within
@@ -38,6 +39,8 @@ class Supplies:
     by_products: list[str] = field(default_factory=list)
 
     fingerprint: str = ""  # Changes when any supplied file does.
+    # Of the folders of dependencies, by their absolute paths.
+    inventories: dict[str, Inventory] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,11 @@ class UnrecordedPaths:
     def __init__(self, root: str, unrecorded: list[str]) -> None:
         self.root = root
         self.paths = sorted({path.rstrip("/") for path in unrecorded})
-        self._measure = cache(measure)
+        self._inventories: dict[str, Inventory] = {}
+        self._measure = cache(self._measure_afresh)
 
     def supplies(self, needs: CheckNeeds) -> Supplies:
-        supplies = Supplies(self.root, linked=needs.linked)
+        supplies = Supplies(self.root, linked=needs.linked, inventories=self._inventories)
         sources = EditedSources(self.root, needs.edited)
 
         for folder in self._unlinked_build_folders(needs):
@@ -170,7 +174,7 @@ class UnrecordedPaths:
         for folder in configured:
             seeds = folder.seeds()
             if seeds:  # The first holds the chosen options.
-                stamps.append(self._measure(seeds[0], stop_at_limits=True).stamp)
+                stamps.append(self._measure(seeds[0], is_dependency=False).stamp)
         stamps += [os.fsencode(folder.configure_command()) for folder in configured]
         return hashlib.sha256(b"".join(stamps)).hexdigest()
 
@@ -180,7 +184,13 @@ class UnrecordedPaths:
             target = os.path.realpath(live)
             if not Path(target).is_relative_to(self.root):
                 live = target  # That is what is copied.
-        return self._measure(live, stop_at_limits=not self._is_dependency(path))
+        return self._measure(live, is_dependency=self._is_dependency(path))
+
+    def _measure_afresh(self, live: str, *, is_dependency: bool) -> FolderStats:
+        if not is_dependency or os.path.islink(live) or not os.path.isdir(live):
+            return measure(live)
+        self._inventories[live] = take_inventory(live)
+        return self._inventories[live].stats()
 
     def _is_dependency(self, path: str) -> bool:
         return is_dependency(os.path.join(self.root, path))

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from culprit_mcp.running.environment.surroundings import Surroundings
 from culprit_mcp.running.isolation import cargo
+from culprit_mcp.running.isolation.bytecode import source_of
 from culprit_mcp.running.isolation.compose import ComposeProject
 from culprit_mcp.running.isolation.copier import Copier, is_real_folder
 from culprit_mcp.running.isolation.link_targets import LinkTargets
 from culprit_mcp.running.isolation.rewritten_files import RewrittenFiles
+from culprit_mcp.running.worktree.dependencies import DependencyCopies
 from culprit_mcp.running.worktree.layout import WorkerLayout
 from culprit_mcp.running.worktree.repository import git_with_index
 from culprit_mcp.running.worktree.trackers import ChangeTracker
@@ -29,19 +31,27 @@ class WorktreeFiles:
     """The files of the copy: a state's own, which git writes, and the supplies, which are copied or linked."""
 
     def __init__(
-        self, objects: Objects, surroundings: Surroundings, layout: WorkerLayout, compose: ComposeProject
+        self,
+        objects: Objects,
+        surroundings: Surroundings,
+        layout: WorkerLayout,
+        compose: ComposeProject,
+        tracker: ChangeTracker,
     ) -> None:
         supplies = surroundings.supplies
         self._objects = objects
         self._supplies = supplies
         self._layout = layout
+        self._tracker = tracker
         self._root = layout.root
         self.index = layout.private / "index"
         self._git = git_with_index(objects.git.git_dir, self._root, self.index)
 
         shared = [f"{supplies.root}/{path}" for path in supplies.linked]
         self._link_targets = LinkTargets(layout.paths, layout.link_targets, shared)
-        self._copier = Copier(layout.paths, self._link_targets, compose)
+        self._dependency_folders = {*supplies.inventories, *surroundings.copied_environments.values()}
+        self._copier = Copier(layout.paths, self._link_targets, compose, self._dependency_folders)
+        self._dependencies = DependencyCopies(surroundings, self._copier, tracker.watch, layout.private)
         home = surroundings.variables.get("HOME", "")
         self.rewritten = RewrittenFiles(self._root, supplies.root, layout.paths, home, compose)
 
@@ -49,13 +59,19 @@ class WorktreeFiles:
         self.cargo_configs: set[str] = set()  # Of any state so far.
         self._links: list[str] = []  # The state's symbolic links.
 
-    def check_out(self, tree: str, tracker: ChangeTracker) -> None:
+    def check_out(self, tree: str) -> None:
         try:
-            touched = tracker.touched_since_checkout() if self.tree else []
+            touched = self._tracker.touched_since_checkout() if self.tree else []
             self._update(tree, touched)
         except (GitError, OSError):  # The last run left something that cannot be cleaned.
             self._remove_everything()
             self._update(tree, [])
+
+    def put_away(self) -> None:
+        """Keep the dependencies for the next search. The copy cannot be used afterwards."""
+        if self.tree:
+            self._dependencies.put_away(self._tracker.touched_since_checkout())
+            self.tree = None
 
     def seed_build_folders(self) -> None:
         """Leave in each build folder only what it is configured from."""
@@ -118,7 +134,7 @@ class WorktreeFiles:
             supply = path if path in copies else supply_of[parent]
             if not supply:
                 others.append(path)
-            elif "/__pycache__" not in path:
+            elif not source_of(path) and not (path.endswith("/__pycache__") and is_real_folder(path)):
                 self._copier.restore(copies[supply] + path.removeprefix(supply), path)
             if is_real_folder(path):
                 supply_of[path] = supply
@@ -160,7 +176,12 @@ class WorktreeFiles:
         # The first time, a supply's folder may exist already because the state has files in it.
         is_first_checkout = self.tree is None
         for copy, source in self._copies().items():
-            if (is_first_checkout or not os.path.lexists(copy)) and _make_parent(Path(copy)):
+            is_missing = not os.path.lexists(copy)
+            if not (is_first_checkout or is_missing) or not _make_parent(Path(copy)):
+                continue
+            if is_first_checkout and is_missing and source in self._dependency_folders:
+                self._dependencies.fill(source, copy)
+            else:
                 self._copier.copy(source, copy)
 
     def _note_links(self, changes: list[FileChange]) -> None:

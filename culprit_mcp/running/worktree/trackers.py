@@ -1,13 +1,17 @@
 """Finds what runs did in a worker's folders, from the times of the files."""
 
 import os
+import stat
 import subprocess
 from collections.abc import Collection, Container
 from contextlib import suppress
+from pathlib import Path
 
+from culprit_mcp.running.isolation.bytecode import remove_bytecode
 from culprit_mcp.running.worktree.layout import WorkerLayout
-from culprit_mcp.workspace.scratch import remove
+from culprit_mcp.running.worktree.watching import FolderWatch
 from shadow.git import split
+from shadow.listing import glob_escaped
 
 
 class ChangeTracker:
@@ -17,6 +21,7 @@ class ChangeTracker:
     """
 
     def __init__(self, layout: WorkerLayout) -> None:
+        self.watch = FolderWatch()  # What it covers need not be walked.
         self._layout = layout
         self._checkout_mark = layout.private / "checked-out"
         self._run_mark = layout.private / "begun"
@@ -25,6 +30,7 @@ class ChangeTracker:
 
     def mark_checkout(self) -> None:
         self._runs = 0
+        self.watch.clear()
         self._checkout_mark.touch()
 
     def mark_run(self) -> None:
@@ -39,7 +45,7 @@ class ChangeTracker:
 
     def touched_by_last_run(self) -> list[str]:
         if self._touched is None:
-            self._touched = sorted(self._find("-cnewer", str(self._run_mark)))
+            self._touched = self._touched_since(self._run_mark)
         return self._touched
 
     def touched_since_checkout(self) -> list[str]:
@@ -48,18 +54,43 @@ class ChangeTracker:
             return []
         if self._runs == 1:
             return self.touched_by_last_run()
-        return sorted(self._find("-cnewer", str(self._checkout_mark)))
+        return self._touched_since(self._checkout_mark)
 
     def all_paths(self) -> set[str]:
-        return set(self._find())
+        return set(self._find([]))
 
-    def _find(self, *tests: str) -> list[str]:
+    def _touched_since(self, mark: Path) -> list[str]:
+        suspects = self.watch.suspects()
+        newer = ("-cnewer", str(mark))
+        touched = self._find(self.watch.tops, *newer)
+        # A watch does not see a write through a hard link that lies elsewhere.
+        if self.watch.tops and any(map(_has_other_names, touched)):
+            return sorted(self._find([], *newer))
+        marked = mark.stat().st_mtime_ns
+        for path in suspects:
+            with suppress(OSError):
+                if os.lstat(path).st_ctime_ns > marked:
+                    touched.append(path)
+        return sorted(set(touched))
+
+    def _find(self, skipped: list[str], *tests: str) -> list[str]:
         """find(1) walks a large tree several times faster than Python does."""
         layout = self._layout
         places = [*layout.places_to_reset, str(layout.link_targets)]
-        command = ["find", *places, "-path", f"{layout.root}/.git", "-prune", "-o", *tests, "-print0"]
+        command = ["find", *places]
+        for folder in (f"{layout.root}/.git", *skipped):
+            command += ["-path", glob_escaped(folder), "-prune", "-o"]
+        command += [*tests, "-print0"]
         output = subprocess.run(command, capture_output=True, process_group=0).stdout
         return [os.fsdecode(path) for path in split(output)]
+
+
+def _has_other_names(path: str) -> bool:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
 
 
 class ReadTracker:
@@ -78,8 +109,7 @@ class ReadTracker:
             with suppress(OSError):
                 self._written[path] = os.lstat(file).st_mtime_ns
                 os.utime(file, ns=(0, self._written[path]), follow_symlinks=False)
-                if path in self._generated and path.endswith(".py"):  # Otherwise only its bytecode would be read.
-                    remove(file.with_name("__pycache__"))
+                remove_bytecode(str(file))  # Otherwise only that would be read.
 
     def read_among(self, paths: Collection[str]) -> list[str] | None:
         """None if none was read, since the mount may not keep access times.

@@ -45,8 +45,8 @@ class Worktree:
         self._variables |= self._layout.installs.variables(self._layout.paths)
         self._variables["COMPOSE_PROJECT_NAME"] = self._compose.name
 
-        self._files = WorktreeFiles(objects, surroundings, self._layout, self._compose)
         self.changes = ChangeTracker(self._layout)
+        self._files = WorktreeFiles(objects, surroundings, self._layout, self._compose, self.changes)
         self.reads = ReadTracker(self._layout, surroundings.supplies.generated)
         self._after_set_up: _AfterSetUp | None = None
 
@@ -61,7 +61,7 @@ class Worktree:
 
     def check_out(self, tree: str, commit: str) -> None:
         """Hold `tree`, with HEAD at `commit`."""
-        self._files.check_out(tree, self.changes)
+        self._files.check_out(tree)
         write_repository(
             self.root,
             commit,
@@ -74,6 +74,11 @@ class Worktree:
         self._after_set_up = None
         remove(self._temporary)
         self.changes.mark_checkout()
+
+    def close(self) -> None:
+        """Its processes must have ended."""
+        self._files.put_away()
+        self.changes.watch.close()
 
     def begin_run(self) -> None:
         """Mark the moment from which changes are the run's."""
