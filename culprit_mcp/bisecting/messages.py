@@ -82,7 +82,7 @@ def notes_on_limits(result: SearchResult, attempt: Attempt[Any], check: Check[An
     plan, store = check.plan, check.workspace.store
     if result.set_aside:
         changes = counted(result.set_aside, "edit" if plan.edits else "commit")
-        yield f"What the check reads, and where it was seen to pass, set {changes} aside."
+        yield f"What the check reads and runs, and where it was seen to pass, set {changes} aside."
     if result.culprit and result.resumable and plan.selection and plan.narrowing and plan.narrowing.may_be_more:
         yield "Further tests may fail for another cause; resume the search to run the whole command without this one."
     if check.records.has(CROWDED):

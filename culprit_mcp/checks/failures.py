@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from culprit_mcp.checks.normalise import ERROR_LINE, normalised
 from culprit_mcp.checks.runners import TestReport, read_tests
+from culprit_mcp.running.tracing.summary import executed_lines
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import SET_UP_FAILED, Run
 from culprit_mcp.search.judges.target import error_class
@@ -26,6 +27,13 @@ _WRAPPING = re.compile(
 
 
 def interpret(execution: Execution, timeout: float) -> Run:
+    run = _untraced(execution, timeout)
+    if execution.trace is None:
+        return run
+    return replace(run, traced=True, executed=executed_lines(execution.trace, run.failed_tests))
+
+
+def _untraced(execution: Execution, timeout: float) -> Run:
     ended = execution.exit
     output = printable(ended.output)
     if not execution.set_up:

@@ -73,10 +73,24 @@ class Checkout:
             if missing == tried:
                 raise _cannot_fetch(remote, "it did not send them")
             tried = missing
-            try:
-                self.git(*_FETCH_OBJECTS, remote, stdin=missing)
-            except GitError as error:
-                raise _cannot_fetch(remote, str(error)) from None
+            self._fetch_objects(remote, missing)
+
+    def fetch_files(self, oids: Iterable[str]) -> None:
+        """Get those of these contents that a partial clone lacks."""
+        remote = self._promisor
+        if not remote:
+            return
+        asked = "".join(f"{oid}\n" for oid in oids).encode()
+        answers = self.objects.git("cat-file", "--batch-check", stdin=asked).splitlines()
+        missing = [answer.split()[0] + b"\n" for answer in answers if answer.endswith(b" missing")]
+        if missing:
+            self._fetch_objects(remote, b"".join(missing))
+
+    def _fetch_objects(self, remote: str, oids: bytes) -> None:
+        try:
+            self.git(*_FETCH_OBJECTS, remote, stdin=oids)
+        except GitError as error:
+            raise _cannot_fetch(remote, str(error)) from None
 
     def _missing_objects(self, commits: bytes, contents: bool) -> bytes:
         """Their ids, one on a line, as `commits` are."""

@@ -1,7 +1,7 @@
 """A history: states, and the changes between them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from culprit_mcp.histories.checkout import Checkout
@@ -105,3 +105,10 @@ def fetch_commits(nodes: list[Node], *, contents: bool) -> None:
             commits |= {node.before, node.end}
     if checkout:
         checkout.fetch(commits, contents=contents)
+
+
+def fetch_files(nodes: list[Node], oids: Iterable[str]) -> None:
+    """Get what a partial clone lacks of these contents, which belong to some of the nodes."""
+    checkout = next((node.checkout for node in nodes if node.checkout), None)
+    if checkout:
+        checkout.fetch_files(oids)

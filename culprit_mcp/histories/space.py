@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from culprit_mcp.histories import priors
+from culprit_mcp.histories.blame import Blamer
 from culprit_mcp.histories.diffs import Diffs
 from culprit_mcp.histories.history import History
 from culprit_mcp.histories.overlaps import Overlaps
@@ -23,19 +24,22 @@ _WRITERS_LOOKED_AT = 10
 
 
 class GitSpace:
-    """The `Space` of a real history. That protocol documents the methods, and four parts do the work:
+    """The `Space` of a real history. That protocol documents the methods, and five parts do the work:
 
     `diffs` knows each change's files and hunks, `trees` makes the trees, `Overlaps` knows which changes touch the
-    same lines, and `priors` weighs the clues.
+    same lines, `blamer` which touched each line of today, and `priors` weighs the clues.
     """
 
-    def __init__(self, objects: Objects, history: History, shape: Shape, diffs: Diffs | None = None) -> None:
+    def __init__(
+        self, objects: Objects, history: History, shape: Shape, diffs: Diffs | None = None, blamer: Blamer | None = None
+    ) -> None:
         self.objects = objects
         self.history = history
         self.shape = shape
         self.nodes = history.nodes
         self.graph = Graph([node.parents for node in self.nodes])
         self.diffs = diffs or Diffs(objects, self.nodes, shape)
+        self.blamer = blamer or Blamer(objects, self.nodes, self.diffs)
         self._follower = ChangeFollower(objects)
         self.trees = TreeMaker(objects, self.nodes, self.graph, shape, self.diffs, self._follower)
         self._overlaps = Overlaps(objects, self.nodes, self.graph, self.diffs)
@@ -96,7 +100,7 @@ class GitSpace:
 
     def with_tests_of(self, node: int, *, failed_at_once: bool = False) -> "GitSpace":
         shape = replace(self.shape, late_tests=self.diffs.late_tests(node), late_tests_failed=failed_at_once)
-        return GitSpace(self.objects, self.history, shape, self.diffs.with_shape(shape))
+        return GitSpace(self.objects, self.history, shape, self.diffs.with_shape(shape), self.blamer)
 
     def with_test_pinned(self, parts: Collection[Part]) -> "GitSpace | None":
         if not only_add_tests(self.diffs.tests_among(parts)):
@@ -104,4 +108,6 @@ class GitSpace:
         return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
 
     def _facts(self, failures: list[Run]) -> ClueFacts:
-        return ClueFacts(failures, self.objects, self.graph, self.shape, self.diffs, self._overlaps, self.trees.today)
+        return ClueFacts(
+            failures, self.objects, self.graph, self.shape, self.diffs, self._overlaps, self.blamer, self.trees.today
+        )

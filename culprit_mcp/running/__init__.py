@@ -17,5 +17,6 @@ The subpackages build the copy. Each uses only those before it:
 - `isolation`: turns every path and link that leads to a live place towards its stand-in.
 - `environment`: the variables of a run.
 - `installs`: private places for what a run installs globally.
+- `tracing`: which lines a run executes.
 - `worktree`: the copy itself, put right before each run.
 """

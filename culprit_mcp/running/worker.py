@@ -11,6 +11,8 @@ from anyio import to_thread
 
 from culprit_mcp.running.environment.surroundings import Surroundings
 from culprit_mcp.running.process import Command, Exit, ProcessFamily
+from culprit_mcp.running.tracing.trace import Trace
+from culprit_mcp.running.tracing.tracing import Tracing
 from culprit_mcp.running.trespass import Trespass, TrespassDetector
 from culprit_mcp.running.worktree.worktree import Worktree
 from culprit_mcp.trees.objects import Objects
@@ -36,6 +38,7 @@ class Order:
     watched: tuple[str, ...] = ()  # Files of which to tell whether they were read.
     apart: bool = False  # Keep standard output apart from standard error.
     shell: str | None = None
+    traced: tuple[str, ...] = ()  # Files of which to tell the lines that ran.
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Execution:
     read: list[str] | None = None  # Of the watched files. None if that is not known.
     junit: list[bytes] = field(default_factory=list)  # The reports that a failing command wrote.
     trespasses: list[Trespass] = field(default_factory=list)
+    trace: Trace | None = None  # None if no tracer was at work.
 
 
 class Workers(Protocol):
@@ -101,9 +105,17 @@ class Worker:
             if failure:
                 return failure
         await to_thread.run_sync(worktree.begin_run)
-        done = await self._run(self._check_processes, self._command(order, order.command))
+        done, trace = await self._run_check(order)
         junit = await to_thread.run_sync(_junit_reports, worktree) if done.code else []
-        return Execution(done, read=worktree.reads.read_among(watched), junit=junit)
+        return Execution(done, read=worktree.reads.read_among(watched), junit=junit, trace=trace)
+
+    async def _run_check(self, order: Order) -> tuple[Exit, Trace | None]:
+        command = self._command(order, order.command)
+        if not order.traced:
+            return await self._run(self._check_processes, command), None
+        tracing = Tracing(self.worktree.private, self.worktree.root, order.traced)
+        done = await self._run(self._check_processes, tracing.begin(command))
+        return done, await to_thread.run_sync(tracing.collect, done)
 
     async def _prepare(self, order: Order) -> Execution | None:
         """Build and set up a state that was just checked out. Returns how that failed, if it did."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # As git counts them: `splitlines` would break at a lone \r too.
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
 
@@ -107,6 +107,11 @@ def reversal(objects: Objects, hunks: Collection[Hunk]) -> list[FileChange]:
     return changes
 
 
+def spans_of(header: re.Match[bytes]) -> Spans:
+    """From a match of `HUNK_HEADER`."""
+    return Spans(_parse_span(header[1], header[2]), _parse_span(header[3], header[4]))
+
+
 def _changes_type(file: FileChange) -> bool:
     """As from a file to a link. A mode's first two digits are its type."""
     if not file.old or not file.new:
@@ -115,14 +120,13 @@ def _changes_type(file: FileChange) -> bool:
 
 
 def _hunks_of_file(file: FileChange, diff: bytes) -> list[Hunk]:
-    headers = list(_HUNK_HEADER.finditer(diff))
+    headers = list(HUNK_HEADER.finditer(diff))
     if not (headers and file.is_edit_in_place and file.new and file.new.is_file):
         return [Hunk(file, diff.decode(errors="replace"))]
     ends = [header.start() for header in headers[1:]] + [len(diff)]
     hunks = []
     for header, end in zip(headers, ends, strict=True):
-        spans = Spans(_parse_span(header[1], header[2]), _parse_span(header[3], header[4]))
-        hunks.append(Hunk(file, diff[header.start() : end].decode(errors="replace"), spans))
+        hunks.append(Hunk(file, diff[header.start() : end].decode(errors="replace"), spans_of(header)))
     return hunks
 
 

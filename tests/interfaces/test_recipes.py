@@ -23,7 +23,7 @@ REGISTRATIONS = [
     (
         "culprit_mcp/histories/priors/__init__.py",
         "from culprit_mcp.histories.priors import deletions",
-        {"    only_tests,": "    only_tests, deletions,"},
+        {"CLUES: list[Clue] = [": "CLUES: list[Clue] = [deletions,"},
     ),
     (
         "culprit_mcp/request.py",

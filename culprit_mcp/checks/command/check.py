@@ -13,6 +13,7 @@ from culprit_mcp.checks.command.repair_rule import CommandRepairRule, runs_again
 from culprit_mcp.checks.command.reuse import CommandReuse
 from culprit_mcp.checks.command.seen import AgentsRuns
 from culprit_mcp.checks.command.summary import CommandSummary
+from culprit_mcp.checks.command.trace_quota import TraceQuota
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
 from culprit_mcp.checks.runners import read_tests
@@ -50,6 +51,7 @@ class CommandCheck(Check[CommandJudge]):
         assert plan.request.command
         self.typed = plan.request.command
         self.tasks = [""]
+        self._traces = TraceQuota()
         self._is_judged_by_output = bool(plan.readings) and unwrap(self.typed).still_hides
         self.follow_plan()
 
@@ -111,11 +113,13 @@ class CommandCheck(Check[CommandJudge]):
 
     async def _run(self, tree: str, command: str) -> Run:
         order = replace(self.copies.order(tree, command), shell=self.plan.shell)
+        order = self._traces.applied_to(order, self.states)
         execution = await self.copies.execute(order)
         ended = execution.exit
         if self._is_judged_by_output and ended.code == 0 and passed_by_output(ended.output) is False:
             execution = replace(execution, exit=replace(ended, code=1))
         run = interpret(execution, order.timeout)
+        self._traces.note(order, run)
         if run.outcome == "pass":
             run = replace(run, output=kept_output(ended.output)[-_KEPT_OF_A_PASS:], read=execution.read)
         return replace(run, metrics=metrics_in(last_line_report(ended.output)))
@@ -130,6 +134,7 @@ class CommandCheck(Check[CommandJudge]):
         return CommandReuse(self.plan, self.records)
 
     async def prepare(self, new_attempt: NewAttempt) -> None:
+        self._traces.is_open = True
         if not self.plan.is_opened:
             await Opening(self, new_attempt).settle()
 

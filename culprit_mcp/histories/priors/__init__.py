@@ -6,7 +6,14 @@ To add a clue, write a module here with a `weigh` function as `clue.Clue` descri
 
 import numpy as np
 
-from culprit_mcp.histories.priors import files_read, named_in_output, only_tests, seen_failing, seen_passing
+from culprit_mcp.histories.priors import (
+    executed_lines,
+    files_read,
+    named_in_output,
+    only_tests,
+    seen_failing,
+    seen_passing,
+)
 from culprit_mcp.histories.priors.clue import Clue, ClueFacts
 from culprit_mcp.search.graph import Floats, Mask
 from culprit_mcp.search.space import Clues
@@ -14,6 +21,7 @@ from culprit_mcp.trees.objects import is_within
 
 CLUES: list[Clue] = [
     files_read,
+    executed_lines,
     only_tests,
     named_in_output,
     seen_passing,

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from posixpath import splitext
 from typing import Protocol
 
 import numpy as np
 
+from culprit_mcp.histories.blame import Blame, Blamer
 from culprit_mcp.histories.diffs import Diffs
+from culprit_mcp.histories.executed import Ran, unpacked
 from culprit_mcp.histories.overlaps import Overlaps
+from culprit_mcp.histories.priors.line_weights import LineWeights
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Floats, Graph, Mask
@@ -24,6 +28,7 @@ class ClueFacts:
     shape: Shape
     diffs: Diffs
     overlaps: Overlaps
+    blamer: Blamer
     today: str  # The last state.
 
     @cached_property
@@ -50,6 +55,33 @@ class ClueFacts:
     def files_today(self) -> dict[str, Entry]:
         """Those of the changed files that exist today."""
         return self.objects.entries(self.today, self.diffs.changed_paths)
+
+    @cached_property
+    def executed(self) -> dict[str, dict[int, Ran]]:
+        """How each line of the changed files ran, by its number from 1. Empty if no failing run was traced."""
+        traced = self._traced_failure
+        if not traced:
+            return {}
+        return {path: unpacked(ways) for path, ways in traced.executed.items() if self.shape.lets_vary(path)}
+
+    @cached_property
+    def traced_suffixes(self) -> set[str]:
+        """Those of the files that were seen to run, apart from tests."""
+        return {splitext(path)[1] for path in self.executed if not self.diffs.is_test(path)}
+
+    @cached_property
+    def blame(self) -> Blame:
+        """Of the files in `executed`."""
+        return self.blamer.blame(self.today, self.executed)
+
+    @cached_property
+    def line_weights(self) -> LineWeights:
+        assert self._traced_failure
+        return LineWeights(self.blame.texts, self.executed, self._traced_failure.output)
+
+    @property
+    def _traced_failure(self) -> Run | None:
+        return next((run for run in self.failures if run.executed), None)
 
 
 class Weighing:
