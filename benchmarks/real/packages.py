@@ -97,23 +97,5 @@ _ALL = [
             "safe-regex2@5.0.0",
         ),
     ),
-    Package(
-        name="comment-parser",
-        registry="npm",
-        old="1.2.4",
-        new="1.4.1",
-        runner=runners.JEST,
-        command="npx jest",
-        source=("src/",),
-        needs=(
-            "@types/jest@27.5.2",
-            "@types/node@16.18.11",
-            "jest@27.5.1",
-            "ts-jest@27.1.5",
-            "typescript@4.9.5",
-        ),
-        built=("browser/", "es6/", "lib/"),
-        first=("jest.config.cjs",),
-    ),
 ]
 PACKAGES = {package.name: package for package in _ALL}

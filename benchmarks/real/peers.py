@@ -26,7 +26,7 @@ def git_bisect(regression):
     p = regression.project
     script = p.base / "test.sh"
     # Python would take stale bytecode for a file of the same size that git checks out within the same second.
-    script.write_text(f"export PYTHONDONTWRITEBYTECODE=1\n{regression.bug.finding.script}")
+    script.write_text(f"export PYTHONDONTWRITEBYTECODE=1\n{regression.bug.script}")
     runs_before = p.runs()
     p.git("bisect", "start", "HEAD", regression.arguments[-1])
     done = p.timed("git", "bisect", "run", "sh", script)
@@ -60,7 +60,7 @@ def git_bayesect(regression):
             while number in skipped:
                 number -= 1
             p.become(history.state(number))
-            failed = {GOOD: False, BAD: True}.get(p.run("sh", "-c", regression.bug.finding.script).returncode)
+            failed = {GOOD: False, BAD: True}.get(p.run("sh", "-c", regression.bug.script).returncode)
             if failed is None:
                 skipped.add(number)
             bisector.record(today - number, failed)

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.real.bugs import Bug, find_bug
 from benchmarks.real.packages import PACKAGES
 from benchmarks.real.project import RealProject
-from benchmarks.real.replay import Replay, replay
+from benchmarks.real.replay import Replay
 
 MODES = ("edits", "commits", "flaky")
 RATES = (0.2, 0.9)  # A flaky bug's rate is drawn evenly from between these.
@@ -42,8 +42,7 @@ def prepare(name, seed, mode, folder):
     package = PACKAGES[name]
     bug = find_bug(package, seed, mode)
     path = bug.mutant.path
-    sound = replay(package, seed)
-    history = sound.ending_with(path, bug.mutant.planted_in(sound.new[path], flaky=mode == "flaky"))
+    history = bug.history
 
     Path(folder).mkdir(parents=True, exist_ok=True)
     p = RealProject(folder, package)
@@ -58,7 +57,7 @@ def prepare(name, seed, mode, folder):
         culprit = {"edit": _edit(p, history, arguments[0])[path]}
 
     rate = random.Random(f"rate {name} {seed}").uniform(*RATES) if mode == "flaky" else 1
-    regression = Regression(p, history, bug, arguments, culprit, path, bug.mutant.line(sound.new[path]), rate)
+    regression = Regression(p, history, bug, arguments, culprit, path, bug.line, rate)
     regression.be_unlucky(f"luck {name} {seed}")
     return regression
 

@@ -123,14 +123,14 @@ def _holds(hunks, regression):
 
 
 def _describe(regression):
-    finding = regression.bug.finding
+    bug = regression.bug
     number = regression.history.number_of(regression.path)
     facts = [
-        f"Bug: {regression.bug.mutant.kind} at {regression.path}:{regression.line}",
+        f"Bug: {bug.mutant.kind} at {regression.path}:{regression.line}",
         f"change {number} of {len(regression.history.order)}",
-        f"{finding.failing_tests} failing",
+        f"{bug.failing_tests} failing",
     ]
-    if not finding.is_steady:
+    if not bug.is_steady:
         facts.append("not a steady regression")
     if regression.rate < 1:
         facts.append(f"in {regression.rate:.0%} of runs")
