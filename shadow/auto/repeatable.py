@@ -22,11 +22,11 @@ from shadow.shell.unwrapping import unwrap
 _LAUNCHER = (
     r"(?:uv|poetry|pipenv|pdm|hatch|rye|pixi) run(?: --(?:with|extra|group|python|package) \S+| -\S+)*"
     r"|(?:bundle|npm|pnpm|yarn) exec(?: --)?|(?:npx|bunx|uvx)(?: -\S+)*"
-    r"|(?:python[\d.]*|pypy3?|coverage run)(?: -[WX] \S+| -(?!m )\S+)* -m"
+    r"|(?:python[\d.]*|pypy3?|coverage run)(?: -[WX] \w\S*| -(?!m )\S+)* -m"
 )
 _CHECKER = (
     r"pytest|py\.test|unittest|doctest|nose2|mypy|pyright|ruff|flake8|pylint|(?:black|prettier)(?: \S+)* --check"
-    r"|(?:(?:pnpm|yarn) )?(?:jest|vitest|mocha|ava|tap|jasmine|eslint|tsc|vue-tsc|playwright test|biome (?:check|lint))"
+    r"|(?:(?:pnpm|yarn) )?(?:jest|vitest|mocha|ava|tape?|jasmine|eslint|tsc|vue-tsc|playwright test|biome check)"
     r"|node(?: -\S+)* --test|(?:bun|deno) test|deno (?:check|lint)|go (?:test|vet|build)|gotestsum|golangci-lint run"
     r"|cargo(?: \+\S+)? (?:test|nextest run|check|clippy|build)|ctest|meson (?:test|compile)"
     r"|(?:dotnet|swift|zig) (?:test|build)|(?:mix|dart|flutter|stack|cabal) test|phpunit|bats|prove|shellcheck"
@@ -37,14 +37,15 @@ _TASK_RUNNER = (
     r"(?:npm|pnpm|yarn|bun|composer|turbo)(?: (?:--filter|--workspace|--prefix|-[wFC]) \S+| -\S+)*(?: run(?:-script)?)?"
     r"|cmake --build \S+|g?make|ninja|just|task|rake|tox|nox|(?:\./)?(?:mvn|gradle)w?"
 )
-_INTERPRETER = r"(?:python[\d.]*|pypy3?|node|tsx|ts-node|bun|ruby|perl|php|(?:ba|z|da)?sh)(?: -(?![a-z]*[cemp] )\S+)*"
+_INLINE_CODE = r"-[A-Za-z]*[cemp] |--eval|--print"
+_INTERPRETER = rf"(?:python[\d.]*|pypy3?|node|tsx|ts-node|ruby|perl|php|(?:ba|z|da)?sh)(?: (?!{_INLINE_CODE})-\S+)*"
 # What only shows text, or sets the shell up. `sed` and `awk` are left out, since they can write files and run programs.
 _HARMLESS = (
     rf"{'|'.join(GREPS)}|cat|head|tail|wc|cut|tr|diff|cmp|test|\[|echo|printf|true|:|ls|pwd|sleep|exit|export|unset|set"
-    r"|(?:source|\.) \S*bin/activate"
+    r"|source \S*bin/activate|activate"  # The last is what `arguments_of` leaves of `. venv/bin/activate`.
 )
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")  # Task runners that take one target, and then its arguments.
-_TAKES_A_VALUE = ("-C", "-j", "-f", "-pl", "--tests", "--filter", "--workspace", "-w")  # Options of task runners.
+_TAKES_A_VALUE = ("-C", "-pl", "--tests")  # Options of task runners.
 
 # These two are matched against each word within a name such as `test:unit` or `runTests.sh`.
 _NAMES_A_CHECK = r"tests?|checks?|specs?|lint|typecheck|verify|repro|smoke|pytest|runtests|py\d+"
@@ -102,11 +103,11 @@ class _Reading:
             return all(re.match(r"\w+=", word.text) for word in stage.words)
         if words[0] == "cd":
             return self._changes_folder(words[1:])
+        if any(map(_asks_for_an_effect, words)):
+            return False
         if _after(_HARMLESS, words) is not None:
             return True
-        if not _is_a_check(words) or any(map(_asks_for_an_effect, words)):
-            return False
-        return self._stays_inside(stage, words) and not self._has_a_script_with_an_effect(words)
+        return _is_a_check(words) and self._stays_inside(stage, words) and not self._has_a_script_with_an_effect(words)
 
     def _allows_group(self, group: Stage) -> bool:
         if group.opener not in ("(", "{") or any(pipeline.in_background for pipeline in group.body):
@@ -144,10 +145,11 @@ class _Reading:
 
     def _has_a_script_with_an_effect(self, words: list[str]) -> bool:
         """As when `npm test` has a `posttest` that uploads something."""
-        if words[0] not in _SCRIPT_RUNNERS:
+        manifest = f"{self._folder}/package.json"
+        if words[0] not in _SCRIPT_RUNNERS or not os.path.isfile(manifest):
             return False
         try:
-            with open(f"{self._folder}/package.json", "rb") as file:
+            with open(manifest, "rb") as file:
                 scripts = dict(json.load(file)["scripts"])
         except (OSError, ValueError, LookupError, TypeError):
             return False
@@ -177,7 +179,9 @@ def _is_a_check(words: list[str]) -> bool:
     if not script or script[0].startswith("-"):
         return False
     name = re.sub(r"/(?:run|main|index|all)\.\w+$", "", script[0])  # In tests/run.py, the folder's name tells.
-    return _names_a_check(os.path.basename(name)) and not any(map(_names_an_effect, script[1:]))
+    name = os.path.basename(name)
+    is_plain = re.fullmatch(r"[\w.-]+", name) is not None
+    return is_plain and _names_a_check(name) and not any(map(_names_an_effect, script[1:]))
 
 
 def _has_only_checks_as_targets(program: str, arguments: list[str]) -> bool:
@@ -185,9 +189,10 @@ def _has_only_checks_as_targets(program: str, arguments: list[str]) -> bool:
         return False
     targets = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
-        if word == "--":  # The rest is for the target.
+        if word == "--" and program in ("tox", "nox"):  # The rest is for the tests.
             break
-        if not word.startswith("-") and "=" not in word and previous not in _TAKES_A_VALUE:
+        is_an_option = word.startswith("-") or "=" in word or word.isdecimal() or previous in _TAKES_A_VALUE
+        if not is_an_option:
             targets.append(word)
     if program in _SCRIPT_RUNNERS:
         targets = targets[:1]

@@ -219,6 +219,22 @@ def test_a_search_with_other_options_takes_its_place(p):
     assert p.cli("resume", search)["culprit"]["edit"] == p.culprit
 
 
+@pytest.mark.parametrize(("limit", "reason"), [("MAX_RUNS = 1", "budget of runs"), ("MAX_SECONDS = 1", "time budget")])
+def test_it_stops_at_a_limit(p, limit, reason):
+    about_to_break(p)
+    if "SECONDS" in limit:
+        p.gate.touch()
+    with board(p).editing() as searches:
+        searches["1"] = AutoSearch("1", time.time(), "s2", None, "claude-code", None, CHECK, CHECK, ".", p.first + 4)
+
+    p.run("python", "-c", f"from culprit_mcp.auto import search; search.{limit}; search.main('1')")
+
+    assert 'stopped at its limits. Next, with the culprit MCP server: bisect_status(search="1", resume' in tool_result(
+        p
+    )
+    assert reason in run_cli(["report"], p.root, p.env).stdout
+
+
 def test_a_failure_that_no_edit_explains_is_told_briefly(p):
     p.start()
     p.cli("install", "claude-code", "--auto")
@@ -265,6 +281,7 @@ npm run build && pnpm --filter web lint
 make -j 4 && make test
 cmake --build build && ctest --test-dir build
 go test ./...
+. .venv/bin/activate; pytest
 cargo test --workspace
 ./gradlew :app:test
 tox -e py311
@@ -295,6 +312,10 @@ env --chdir=/srv pytest
 sudo pytest
 python migrate.py
 python -c "import check"
+python -Bc check
+node --eval "test()"
+make -j dist test
+make test -- dist
 python /tmp/check.py
 ./check_and_deploy.sh
 ./test.sh --publish
@@ -305,6 +326,7 @@ npm test
 npx jest --watch
 pytest --live
 ./build.sh
+./bin/test --deploy
 nox
 tox -e release
 mvn test install
