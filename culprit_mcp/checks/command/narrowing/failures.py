@@ -1,5 +1,7 @@
 """Which tests the whole command fails in, and the selections of them that are worth trying."""
 
+import re
+
 from culprit_mcp.checks.runners import read_tests
 from culprit_mcp.ledger.plans import Narrowing, Selection
 from culprit_mcp.search.evidence import Run
@@ -83,7 +85,8 @@ def _is_alike(kind: str, other: str) -> bool:
 
 
 def _are_junit_ids(run: Run) -> bool:
-    return all("::" in test and ".py::" not in test for test in run.failed_tests)
+    """A class and a name, or the name of a module that did not load."""
+    return all(re.fullmatch(r"[\w.]+|.*::.*", test) and ".py::" not in test for test in run.failed_tests)
 
 
 def _a_few(failures: dict[str, str]) -> list[str]:
