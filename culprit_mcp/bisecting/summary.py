@@ -3,8 +3,8 @@
 from typing import Any
 
 from culprit_mcp.bisecting import messages
-from culprit_mcp.bisecting.needed import later_work_needs_the_rest
 from culprit_mcp.checks.check import Check
+from culprit_mcp.checks.command.narrowing.needed import later_work_needs_the_rest
 from culprit_mcp.checks.metrics import intended_gain, means
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.histories.history import tree_after, tree_before

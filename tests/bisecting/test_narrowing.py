@@ -82,7 +82,7 @@ def test_a_change_that_only_made_a_test_need_its_neighbour_is_not_blamed(p):
     assert p.blames(5, UNITTEST)["others"] == []
 
 
-@pytest.mark.parametrize("typed", [f"{UNITTEST} -f", f"{UNITTEST} 2>&1 | tail -12"])
+@pytest.mark.parametrize("typed", [f"{UNITTEST} -f", f"{UNITTEST} 2>&1 | tail -14"])
 def test_an_older_culprit_behind_the_known_failure_is_found(p, typed):
     hidden, shown = ("z", "a") if "-f" in typed else ("a", "z")
     p.start(suite(p, **{f"{shown}_total": TOTAL, f"{hidden}_largest": LARGEST}))
@@ -92,6 +92,23 @@ def test_an_older_culprit_behind_the_known_failure_is_found(p, typed):
     assert [other["edit"] for other in result["others"]] == [5]
     assert "_largest" in result["narrowed"]
     assert p.runs() <= 3  # The agent's, and one on each cure.
+
+
+def test_a_cut_list_of_old_failures_does_not_lead_away_from_the_new_one(p):
+    p.create(suite(p, a_total=TOTAL, z_largest=LARGEST))
+    p.commits([SECOND_BUG])
+    p.event("SessionStart")
+    p.play({2: BUG}, until=3)
+    p.agent_runs(f"{UNITTEST} 2>&1 | tail -14")
+    assert "total" in p.blames(2, UNITTEST)["narrowed"]
+
+
+def test_an_old_failure_that_was_cut_off_starts_no_second_search(p):
+    p.start(suite(p, a_broken="assert False", z_total=TOTAL))
+    p.play({2: BUG}, until=3)
+    p.agent_runs(f"{UNITTEST} 2>&1 | tail -14")
+    assert "broken" not in p.blames(2, UNITTEST)["narrowed"]
+    assert p.runs() == 2
 
 
 def test_a_late_test_is_carried_back_beside_one_that_was_always_there(p):
@@ -139,6 +156,14 @@ def test_only_the_faulty_hunk_is_undone_when_later_work_uses_the_rest(p):
     assert p.blames(1, UNITTEST)["only_hunks_undo"]
     assert p.cli("revert", 1, "--hunks")["passes"]
     assert p.runs() == 2
+
+
+def test_the_fault_is_told_from_a_needed_function_in_the_same_hunk(p):
+    p.start(suite(p, largest=LARGEST))
+    p.edit(SECOND_BUG, ("# tail\n", "def double(x):\n    return 2 * x\n"))
+    p.add("tests/test_double.py", module(double="assert calc.double(2) == 4"))
+    assert p.blames(1, UNITTEST)["only_hunks_undo"]
+    assert p.cli("revert", 1, "--hunks")["passes"]
 
 
 def test_a_secret_in_the_command_is_not_stored(p):

@@ -34,6 +34,7 @@ FILES = {
     "go.mod": "module example.com/shop\n",
     "cart/cart_test.go": "",
     "tests/api.rs": "",
+    "tests/main.py": "unittest.main()\n",
 }
 X, Y = "tests/test_a.py::TestA::test_x", "tests/test_a.py::test_y"
 MOCHA = "cart › adds (1 + 1)"
@@ -86,14 +87,20 @@ BY_NAME = [
         [f"{UNIT} (i=1)"],
         "python -m unittest tests/test_a.py -k '*tests.test_a.TestA.test_x'",
     ),
+    (
+        "./manage.py test shop --parallel 4",
+        [UNIT],
+        "./manage.py test shop -p test_a.py -k '*tests.test_a.TestA.test_x'",
+    ),
+    ("python tests/main.py -v", ["test_x (__main__.A.test_x)"], "python tests/main.py -v -k '*__main__.A.test_x'"),
     ("npx mocha -R dot --grep cart", [MOCHA], f"npx mocha -R dot {MOCHA_ADDS}"),
     ("npx mocha", ["made up › title"], "npx mocha --grep '^made up title$'"),
     ("npm test", [MOCHA], f"({WITH_BINARIES} tsc && mocha --require env 'test/**/*.js' {MOCHA_ADDS})"),
-    ("(yarn unit)", [JEST], f"( ({WITH_BINARIES} cross-env NODE_ENV=test jest {JEST_ADDS}))"),
+    ("(yarn unit)", [JEST], f"( ({WITH_BINARIES} env NODE_ENV=test jest {JEST_ADDS}))"),
     ("pnpm exec jest src", [JEST], f"pnpm exec jest {JEST_ADDS}"),
-    ("npm run -s unit -- src", [JEST], f"({WITH_BINARIES} cross-env NODE_ENV=test jest {JEST_ADDS})"),
-    ("timeout 9 yarn unit", [JEST], f"({WITH_BINARIES} timeout 9 cross-env NODE_ENV=test jest {JEST_ADDS})"),
-    ("npm run all", [JEST], f"({WITH_BINARIES} cross-env NODE_ENV=test jest {JEST_ADDS})"),
+    ("npm run -s unit -- src", [JEST], f"({WITH_BINARIES} env NODE_ENV=test jest {JEST_ADDS})"),
+    ("timeout 9 yarn unit", [JEST], f"({WITH_BINARIES} timeout 9 env NODE_ENV=test jest {JEST_ADDS})"),
+    ("npm run all", [JEST], f"({WITH_BINARIES} env NODE_ENV=test jest {JEST_ADDS})"),
     (
         "npx vitest run",
         ["|web| src/a b.test.js [ src/a b.test.js ]"],
@@ -157,6 +164,7 @@ def test_to_their_files(files, command, tests, expected):
         ("jest | ./judge.sh", JEST),
         ("for i in 1 2; do jest; done", JEST),
         ("echo jest", JEST),
+        ("python tests/test_a.py", UNIT),
         ("npm run loop", JEST),
         ("npm run named", JEST),
         ("npm run unit --ignore-scripts", JEST),

@@ -1,11 +1,13 @@
 """A shell command as a check: it passes when it exits with 0."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.check import Check
+from culprit_mcp.checks.command.narrowing.choosing import awaits_the_whole
 from culprit_mcp.checks.command.narrowing.rewriting import NarrowedCommand, narrow
 from culprit_mcp.checks.command.opening import Opening
 from culprit_mcp.checks.command.planning import complete_plan
@@ -18,13 +20,14 @@ from culprit_mcp.checks.failures import interpret
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
 from culprit_mcp.checks.runners import read_tests
 from culprit_mcp.checks.runners.files import Files
+from culprit_mcp.checks.runners.registry import INVOCATION
 from culprit_mcp.checks.runners.runner import no_tests
 from culprit_mcp.histories.command_paths import named_paths
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.ranges import open_history
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.ledger.ledger import Purpose, StoredRun
-from culprit_mcp.ledger.plans import SearchPlan
+from culprit_mcp.ledger.plans import SearchPlan, Selection
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
@@ -52,6 +55,7 @@ class CommandCheck(Check[CommandJudge]):
         self.typed = plan.request.command
         self.tasks = [""]
         self._traces = TraceQuota()
+        self._narrowed: dict[tuple[str, str, str], NarrowedCommand | None] = {}
         self._is_judged_by_output = bool(plan.readings) and unwrap(self.typed).still_hides
         self.follow_plan()
 
@@ -68,20 +72,14 @@ class CommandCheck(Check[CommandJudge]):
         named = tuple(named_paths(self._command, plan.folder, self.workspace.root))
         shape = Shape(named, file=self.request.file, seen_passing=self.agents_runs.passing_node(history))
         self._follow(history, shape, self._with_set_up(self._command))
-        self.follow_selection()
-
-    def follow_selection(self) -> None:
-        """Take the tests that the plan has selected now. The states and the copies stay those of the whole command."""
-        self._narrowed_by_tree: dict[str, NarrowedCommand | None] = {}
 
     @property
     def narrowed(self) -> NarrowedCommand | None:
         """What is run on today's state in place of the whole command."""
-        return self._narrowed_for(self.states.today)
+        return self._narrow(self.plan.selection, self.states.today)
 
-    @property
-    def whole_scope(self) -> str:
-        return self._scope_of(self._identity_of_the_whole())
+    def scope_for(self, selection: Selection | None) -> str:
+        return self._scope_of(self._identity_with(selection))
 
     @property
     def failures_seen_elsewhere(self) -> int:
@@ -100,20 +98,22 @@ class CommandCheck(Check[CommandJudge]):
         return self.typed
 
     async def run(self, job: Job, repeat: int) -> Run:
-        narrowed = self._narrowed_for(job.tree)
+        return await self.run_selection(self.plan.selection, job.tree)
+
+    async def run_selection(self, selection: Selection | None, tree: str) -> Run:
+        """With None, and on a state whose command cannot be narrowed, the whole command."""
+        narrowed = self._narrow(selection, tree)
         if narrowed is None:
-            return await self.run_whole(job, repeat)
-        run = await self._run(job.tree, narrowed.text)
+            return await self._run(tree, self._command)
+        run = await self._run(tree, narrowed.text)
         if run.outcome == "pass" and narrowed.lacks_the_tests:
             return replace(run, mistake=no_tests().clause)
         return replace(run, failed_tests={narrowed.id_prefix + test: kind for test, kind in run.failed_tests.items()})
 
-    async def run_whole(self, job: Job, repeat: int) -> Run:
-        return await self._run(job.tree, self._command)
-
     async def _run(self, tree: str, command: str) -> Run:
         order = replace(self.copies.order(tree, command), shell=self.plan.shell)
-        order = self._traces.applied_to(order, self.states)
+        if not self._is_about_to_be_narrowed():
+            order = self._traces.applied_to(order, self.states)
         execution = await self.copies.execute(order)
         ended = execution.exit
         if self._is_judged_by_output and ended.code == 0 and passed_by_output(ended.output) is False:
@@ -157,25 +157,29 @@ class CommandCheck(Check[CommandJudge]):
             return None
         return passes == runs
 
-    def _narrowed_for(self, tree: str) -> NarrowedCommand | None:
+    def _narrow(self, selection: Selection | None, tree: str) -> NarrowedCommand | None:
         """Each state has its own, since its tests may lie in other files, and its scripts may differ."""
-        selection = self.plan.selection
         if selection is None:
             return None
-        if tree not in self._narrowed_by_tree:
+        key = (tree, self._command, selection.model_dump_json())
+        if key not in self._narrowed:
             files = Files(self.states.objects, tree, self.workspace.root, self.plan.folder)
-            self._narrowed_by_tree[tree] = narrow(self._command, selection, files)
-        return self._narrowed_by_tree[tree]
+            self._narrowed[key] = narrow(self._command, selection, files)
+        return self._narrowed[key]
+
+    def _is_about_to_be_narrowed(self) -> bool:
+        """Tracing would then slow down the one run of the whole, and the narrowed command gets a trace of its own."""
+        return awaits_the_whole(self.plan) and bool(re.search(rf"\b{INVOCATION}\b", self._command))
 
     def _identity(self) -> list[object]:
-        selection = self.plan.selection
-        narrowed_to = [selection.tests, selection.by_name] if selection else []
-        return [*self._identity_of_the_whole(), *narrowed_to]
+        return self._identity_with(self.plan.selection)
 
-    def _identity_of_the_whole(self) -> list[object]:
+    def _identity_with(self, selection: Selection | None) -> list[object]:
         identity: list[object] = ["command", self._command, self.request.setup, self.request.timeout]
         if self.plan.shell or self._is_judged_by_output:  # Otherwise it must equal that of format 1.
             identity += [self.plan.shell, self._is_judged_by_output]
+        if selection:
+            identity += [selection.tests, selection.by_name]
         return identity
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.command.comparison import CopyComparison
 from culprit_mcp.checks.command.likeness import fails_otherwise
-from culprit_mcp.checks.command.narrowing.choosing import Chooser
+from culprit_mcp.checks.command.narrowing.choosing import Chooser, awaits_the_whole
 from culprit_mcp.checks.command.narrowing.doubts import Doubts
 from culprit_mcp.histories.ranges import Start, earlier_starts
 from culprit_mcp.histories.recorded import EditHistory
@@ -73,7 +73,7 @@ class Opening:
         chooser = Chooser(self._check, self._new_attempt)
         if not await chooser.resume_or_follow_the_agent():
             attempt = await self._choose_reading()
-            if not chooser.awaits_the_whole:
+            if not awaits_the_whole(self._plan):
                 return attempt
             await self._comparison(attempt).require_the_agents_failure()
             await chooser.follow_the_whole(attempt)

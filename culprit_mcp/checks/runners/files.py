@@ -1,9 +1,10 @@
 """The files of one state, as a command sees them from its folder."""
 
+import glob
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from posixpath import dirname, join, normpath, relpath, split
 from typing import Any
@@ -68,12 +69,20 @@ class Files:
             return {}
         return content if isinstance(content, dict) else {}
 
-    def find(self, patterns: list[str]) -> dict[str, set[str]]:
-        """For each file at or below this folder, what these extended regular expressions match in it."""
+    def find(self, pattern: str, endings: Iterable[str]) -> dict[str, set[str]]:
+        """What an extended regular expression matches in each file below this folder whose name has such an ending."""
+        prefix = "" if self.folder == "." else f"{glob.escape(self.folder)}/"
+        paths = [f"{prefix}*{ending}" for ending in endings]
         options = ["-I", "-o", "-z", "-E", "--no-color", "-f", "-"]
         try:
             output = self.objects.git(
-                "grep", *options, self.tree, "--", self.folder, stdin="\n".join(patterns).encode()
+                "grep",
+                *options,
+                self.tree,
+                "--",
+                *paths,
+                stdin=pattern.encode(),
+                variables={"GIT_LITERAL_PATHSPECS": "0"},
             )
         except GitError:  # Exit 1: nothing matches.
             return {}

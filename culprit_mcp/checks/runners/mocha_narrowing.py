@@ -31,7 +31,7 @@ _FILTERS = r"-[gfi]|--f?grep|--invert"
 _BAIL = r"-b|--bail"
 _PARALLEL = r"-p|--parallel"
 _CONFIGURATIONS = [f".mocharc.{ending}" for ending in ("js", "cjs", "mjs", "yaml", "yml", "json", "jsonc")]
-_SCRIPT = re.compile(r".+\.(?:[cm]?[jt]sx?|coffee)")
+_ENDINGS = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".coffee")
 _HOOK = re.compile(r'"(?:before|after) (?:all|each)" hook.*')
 # What a file does for the tests in all the others.
 _SHARED_SET_UP = (
@@ -86,8 +86,9 @@ def _files_to_load(tests: list[list[str]], files: Files) -> list[str]:
     """Nothing unless every test is found, since a title may be made up as the file runs."""
     # A title that holds a quote or a backslash is written otherwise in the source.
     titles = {title for test in tests for title in test if not re.search(r"['\"`\\]", title)}
-    matches = files.find([_SHARED_SET_UP, *(f"[{_QUOTES}]{literal(title)}[{_QUOTES}]" for title in sorted(titles))])
-    scripts = {path: found for path, found in matches.items() if _SCRIPT.fullmatch(path)}
+    if not titles:
+        return []
+    scripts = files.find(f"{_SHARED_SET_UP}|[{_QUOTES}]{any_of(map(literal, sorted(titles)))}[{_QUOTES}]", _ENDINGS)
     titles_in = {path: {text[1:-1] for text in found if text[0] in _QUOTES} for path, found in scripts.items()}
     homes = [_homes(test, titles_in) for test in tests]
     if not all(homes):

@@ -22,7 +22,8 @@ class Argument(NamedTuple):
 class Call:
     """A start of a test runner, and the tests to which it is to be narrowed."""
 
-    words: list[Word]  # What follows the program's name.
+    program: str
+    words: list[Word]  # What follows it.
     tests: list[str]  # Ids as the readers give them. They may be another runner's.
     by_name: bool  # Run only these tests, rather than all in their files.
     files: Files  # Of the state that is to be run, seen from the runner's folder.
@@ -70,7 +71,7 @@ class Narrower:
     program: str  # A pattern for the name of the program, or of the module after `python -m`.
     narrow: Callable[[Call], Narrowed | None]
     # For a runner that starts out of sight, as behind `make test`: assignments of variables that narrow it.
-    # The call's words are then those of the program that starts it.
+    # The call's words are then all those of the command.
     by_variables: Callable[[Call], list[str] | None] | None = None
 
 

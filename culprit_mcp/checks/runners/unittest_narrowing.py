@@ -1,7 +1,8 @@
 """Narrows unittest: `python -m unittest discover -s tests -p test_cart.py -k '*test_cart.TestCart.test_total'`.
 
 Discovery stays as it is, since it decides what can be imported and under which name. `-p` and `-k` select what there
-is, where a test's name as an argument would be an error in a state that lacks it.
+is, where a test's name as an argument would be an error in a state that lacks it. Django's `manage.py test`, and a
+file that ends with `unittest.main()`, take the same options.
 """
 
 import re
@@ -20,7 +21,7 @@ from culprit_mcp.checks.runners.narrowing import (
     values_of,
 )
 
-_SWITCHES = r"-[vqfcb]+|--(?:verbose|quiet|failfast|catch|buffer|locals)"
+_SWITCHES = r"-[vqfcb]+|--(?:verbose|quiet|failfast|catch|buffer|locals|keepdb|no-?input|reverse|debug-sql|timing)"
 _FAIL_FAST = r"-[vqcb]*f[vqcb]*|--failfast"
 _PATTERN = r"-p|--pattern"
 _START = r"-s|--start-directory"
@@ -37,15 +38,25 @@ class _Test(NamedTuple):
 
 def narrow(call: Call) -> Narrowed | None:
     tests = [_test(parts["method"], parts["place"]) for parts in map(_ID.fullmatch, call.tests) if parts]
-    says_discover = [word.value for word in call.words[:1]] == ["discover"]
-    arguments = call.arguments(_SWITCHES, start=int(says_discover))
-    if says_discover or not values_of(arguments, ""):
-        words = ["discover", *_discovery(tests, arguments)] if tests else []
+    first = call.words[0].value if call.words else ""
+    is_django = call.program.endswith("manage.py") and first == "test"
+    arguments = call.arguments(_SWITCHES, start=int(is_django or first == "discover"))
+    alone = [one.text for one in arguments if not one.option]
+    if not tests:
+        return None
+    if is_django:
+        words = ["test", *alone, *_pattern_option(tests, values_of(arguments, _PATTERN))]
+    elif call.program != "unittest":
+        if "unittest.main()" not in call.files.read(call.program):  # Nothing else is known to take its options.
+            return None
+        words = alone
+    elif first == "discover" or not alone:
+        words = ["discover", *_discovery(tests, arguments)]
     else:
         words = _names(tests, arguments, call)
-    if not words:
-        return None
-    dropped = f"{_PATTERN}|{_START}"
+        if not words:
+            return None
+    dropped = f"{_PATTERN}|{_START}|--parallel"
     selection = []
     # Several -k add up, so one for a whole class must not replace the command's own.
     if call.by_name and not (values_of(arguments, "-k") and any("*" in test.name for test in tests)):
@@ -69,13 +80,15 @@ def _discovery(tests: list[_Test], arguments: list[Argument]) -> list[str]:
     """The start, the pattern and the top folder may be given without their options, in that order."""
     alone = [one for one in arguments if not one.option]
     given = dict(zip(("-s", "-p", "-t"), alone, strict=False))
-    patterns = [_DEFAULT_PATTERN, *values_of(arguments, _PATTERN)]
-    if "-p" in given:
-        patterns.append(given.pop("-p").value)
-    names = unique(f"{test.module.rpartition('.')[2]}.py" for test in tests)
+    patterns = [given.pop("-p").value] if "-p" in given else values_of(arguments, _PATTERN)
     folders = [f"{option} {one.text}" for option, one in given.items()]
     folders += [one.text for one in arguments if re.fullmatch(_START, one.option)]
-    return [*folders, "-p", *quoted([_pattern_for(names, patterns[-1])])]
+    return [*folders, *_pattern_option(tests, patterns)]
+
+
+def _pattern_option(tests: list[_Test], given: list[str]) -> list[str]:
+    names = unique(f"{test.module.rpartition('.')[2]}.py" for test in tests)
+    return ["-p", *quoted([_pattern_for(names, given[-1] if given else _DEFAULT_PATTERN)])]
 
 
 def _pattern_for(names: list[str], whole: str) -> str:
@@ -103,9 +116,9 @@ def _names(tests: list[_Test], arguments: list[Argument], call: Call) -> list[st
         return any(fnmatchcase(test.name, f"{name}.*") or fnmatchcase(name, test.name) for test in tests)
 
     alone = [one for one in arguments if not one.option]
-    if tests and any(re.search(r"[*?$`]", one.value) for one in alone):  # Only the shell knows which they are.
+    if any(re.search(r"[*?$`]", one.value) for one in alone):  # Only the shell knows which they are.
         return [one.text for one in alone]
     return [one.text for one in alone if holds_a_test(one)]
 
 
-NARROWER = Narrower("unittest", narrow)
+NARROWER = Narrower(r"unittest|.+\.py", narrow)

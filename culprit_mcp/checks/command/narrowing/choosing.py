@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from culprit_mcp.checks.command.narrowing.failures import fail_alike, seen_by_the_agent, shown_by
-from culprit_mcp.ledger.plans import Narrowing
+from culprit_mcp.ledger.plans import Narrowing, SearchPlan
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.search.evidence import Batch, Job, Procedure, Run
 from culprit_mcp.search.judges.command import CommandJudge
@@ -19,6 +19,13 @@ _TRIES_ON_A_HUNCH = 4
 _SHARE_FOR_A_HUNCH = 0.5
 
 
+def awaits_the_whole(plan: SearchPlan) -> bool:
+    """Whether a run of the whole command is to say which tests fail."""
+    if plan.is_opened or not plan.request.narrow:
+        return False
+    return plan.narrowing is None or (plan.narrowing.is_from_the_agent and not plan.narrowing.selections)
+
+
 class Chooser:
     """Moves the plan along its selections. Each step can be taken again, and then replays the runs that it made."""
 
@@ -27,18 +34,10 @@ class Chooser:
         self._plan = check.plan
         self._new_attempt = new_attempt
 
-    @property
-    def awaits_the_whole(self) -> bool:
-        """Whether a run of the whole command is to say which tests fail."""
-        narrowing = self._plan.narrowing
-        if not self._plan.request.narrow:
-            return False
-        return narrowing is None or (narrowing.is_from_the_agent and not narrowing.selections)
-
     async def resume_or_follow_the_agent(self) -> bool:
         """Whether there is a narrowed command that needs no run of the whole."""
-        seen = self._check.agents_runs.failure_on(self._check.states)
-        if self._plan.narrowing is None and self._plan.request.narrow and seen:
+        is_the_first_time = self._plan.narrowing is None and self._plan.request.narrow
+        if is_the_first_time and (seen := self._check.agents_runs.failure_on(self._check.states)):
             self._plan.narrowing = seen_by_the_agent(seen)
         return await self._choose()
 
@@ -47,15 +46,18 @@ class Chooser:
         judge = attempt.judge
         await attempt.driver.follow(_until_today_fails(judge))
         runs = judge.evidence.of(judge.today)
-        if any(run.outcome == "fail" for run in runs):
-            self._plan.narrowing = shown_by(runs)
-            await self._choose()
+        if not any(run.outcome == "fail" for run in runs):
+            return
+        seen, shown = self._plan.narrowing, shown_by(runs)
+        if seen and seen.failures and not seen.may_be_more and seen.failures.keys().isdisjoint(shown.failures):
+            shown.selections = []  # The failure moves from test to test.
+        self._plan.narrowing = shown
+        await self._choose()
 
     async def _choose(self) -> bool:
         narrowing = self._plan.narrowing
         tried = set()
         while narrowing and narrowing.selections:
-            self._check.follow_selection()
             command = self._check.narrowed
             if command and command.text not in tried:
                 tried.add(command.text)
@@ -65,7 +67,6 @@ class Chooser:
                     narrowing.is_from_the_agent = False
                     return True
             narrowing.selections.pop(0)
-        self._check.follow_selection()
         return False
 
     async def _fails_alike(self, narrowing: Narrowing) -> bool:

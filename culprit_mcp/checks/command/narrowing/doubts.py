@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 from culprit_mcp.checks.command.narrowing.failures import named_failures, selections_of
+from culprit_mcp.checks.command.narrowing.needed import cure_takes_away_a_used_name
 from culprit_mcp.ledger.ledger import Account
+from culprit_mcp.ledger.plans import Selection
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.evidence import Batch, Job, Run
@@ -41,6 +43,13 @@ class Doubts:
                 return False
             if not self._check.agents_runs.has_flaked:
                 return self._fall_back()
+        narrowing = self._narrowing
+        # The tests that are known may all be old failures, with the new one among the rest.
+        if narrowing.may_be_more and not narrowing.whole_failures:
+            narrowing.is_from_the_agent = True
+            return self._fall_back(to_the_whole=True)  # Its run today leads to a new selection.
+        if len(narrowing.selections[0].tests) < len(narrowing.failures):
+            return self._fall_back()
         if judge.tests_missing_at_the_old_end() or await self._whole_does_better_on(judge.old):
             return self._fall_back()
         return False
@@ -51,14 +60,18 @@ class Doubts:
             return self._fall_back(to_the_whole=True)
         if not found.cure and any(stored.run.mistake for stored in self._attempt.driver.used):
             return self._fall_back()  # Under another name, or beside their neighbours, those states can be tested.
-        first_failing = self._attempt.first_failing_tree()
-        if (
-            first_failing
-            and self._may_only_fail_alone(first_failing)
-            and await self._whole_does_better_on(first_failing)
-        ):
+        first = self._attempt.first_failing_tree()
+        if first and self._may_only_fail_alone(first) and await self._whole_does_better_on(first):
             return self._fall_back()
-        return self._narrowing.may_be_more and await self._about_further_failures()
+        if self._narrowing.may_be_more or self._cure_may_break_others():
+            return await self._about_further_failures()
+        return False
+
+    def _cure_may_break_others(self) -> bool:
+        found = self._attempt.findings
+        if found.culprit is None or found.cure is None:
+            return False
+        return cure_takes_away_a_used_name(self._attempt.states, found.culprit, found.hunks, found.cure)
 
     def _may_only_fail_alone(self, first_failing: str) -> bool:
         """A change may have made a test need its neighbour, before a later one broke it in the whole command too.
@@ -80,7 +93,7 @@ class Doubts:
         tree = self._attempt.findings.cure or self._last_passing_tree()
         if tree is None:
             return self._fall_back(to_the_whole=True)
-        run = await self._run_whole(tree)
+        run = await self._run_aside(None, tree)
         failing = named_failures(run).keys()
         if run.outcome != "fail" or (failing and failing <= self._failing_on(tree)):
             return False
@@ -90,26 +103,39 @@ class Doubts:
             return self._fall_back(to_the_whole=not failing)
         if self._narrowing.additions >= _MAX_ADDITIONS:
             return self._fall_back(to_the_whole=True)
-        self._narrowing.additions += 1
         # The new ones need not fail today, since undoing may be what broke them. So they are not among `failures`.
         known = {test: self._narrowing.failures.get(test, "") for test in selected}
-        self._narrowing.selections = [one for one in selections_of(known | new) if set(one.tests) > known.keys()]
+        wider = [one for one in selections_of(known | new) if set(one.tests) >= {*known, *new}]
+        if await self._failed_all_along(new, wider[0]):
+            return False
+        self._narrowing.selections = wider
+        self._narrowing.additions += 1
+        self._narrowing.may_be_more = True
         return self._open_again()
+
+    async def _failed_all_along(self, failures: dict[str, str], selection: Selection) -> bool:
+        """At the old end. If they did not, the next attempt needs this run anyway."""
+        run = await self._run_aside(selection, self._attempt.judge.old)
+        return failures.items() <= named_failures(run).items()
 
     async def _whole_does_better_on(self, tree: str) -> bool:
         """Whether a test that fails there when narrowed passes in the whole command."""
-        run = await self._run_whole(tree)
+        run = await self._run_aside(None, tree)
         if run.outcome == "pass":
             return not run.mistake
         failing_alone = self._failing_on(tree) & self._narrowing.failures.keys()
         return bool(run.finished and failing_alone - named_failures(run).keys())
 
-    async def _run_whole(self, tree: str) -> Run:
-        """It is booked under the whole command's scope, where a resume or a later attempt finds it."""
+    async def _run_aside(self, selection: Selection | None, tree: str) -> Run:
+        """Other tests, or with None the whole. It is booked under their scope, where a later attempt finds it."""
         check, driver = self._check, self._attempt.driver
-        account = Account(check.plan.id, "search", check.whole_scope)
+
+        async def run(job: Job, repeat: int) -> Run:
+            return await check.run_selection(selection, job.tree)
+
+        account = Account(check.plan.id, "search", check.scope_for(selection))
         stored = check.stored_runs(account.scope, "search")
-        own_driver = Driver(check.run_whole, check.workspace.ledger, account, driver.budget, stored, workers=1)
+        own_driver = Driver(run, check.workspace.ledger, account, driver.budget, stored, workers=1)
         try:
             (made,) = await own_driver.run(Batch([Job(tree)]))
         finally:
@@ -136,5 +162,4 @@ class Doubts:
         plan.is_opened = False
         plan.widens = plan.has_an_open_range  # Another command may pass where this one did not.
         plan.reached = None
-        self._check.follow_selection()
         return True

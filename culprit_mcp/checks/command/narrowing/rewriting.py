@@ -18,8 +18,8 @@ from culprit_mcp.checks.command.narrowing.steps import (
     cleans_up,
     name_of,
     only_checks,
+    plain_launchers,
     program_places,
-    without_coverage,
 )
 from culprit_mcp.checks.runners.files import Files
 from culprit_mcp.checks.runners.narrowing import Call
@@ -114,11 +114,11 @@ class _Rewriter:
             if script := script_started_by(words[place:], files, self._selection.tests):
                 return self._script(script, words[:place], files, depth)
             if runner := self._runner(words[place:], files):
-                return " ".join([*without_coverage(words[:place], files), *runner])
+                return " ".join([*plain_launchers(words[:place], files), *runner])
         return None
 
     def _runner(self, words: list[Word], files: Files) -> list[str] | None:
-        call = Call(words[1:], self._selection.tests, self._selection.by_name, files)
+        call = Call(words[0].value, words[1:], self._selection.tests, self._selection.by_name, files)
         for narrower in NARROWERS:
             if re.fullmatch(narrower.program, name_of(words[0])) and (narrowed := narrower.narrow(call)):
                 self._result.hides_failures |= narrowed.stops_early
@@ -140,7 +140,7 @@ class _Rewriter:
         if new is None:
             return None
         self._result.id_prefix = script.id_prefix + self._result.id_prefix
-        prefix = [word for word in without_coverage(launchers, files) if word not in ("npx", "corepack")]
+        prefix = [word for word in plain_launchers(launchers, files) if word not in ("npx", "corepack")]
         if prefix and not _can_follow_a_launcher(new, script.text):
             new = f"sh -c {shlex.quote(new)}"
         command = " ".join([*prefix, new])
@@ -158,7 +158,7 @@ def _by_variables(command: str, selection: Selection, files: Files) -> str | Non
     words = [word for stage in stages for word in stage.words]
     if any(name_of(word) in _ELSEWHERE for word in words):
         return None
-    call = Call(words, selection.tests, selection.by_name, _folders_of(pipelines, files)[-1])
+    call = Call("", words, selection.tests, selection.by_name, _folders_of(pipelines, files)[-1])
     for narrower in NARROWERS:
         assignments = narrower.by_variables(call) if narrower.by_variables else None
         if not assignments or any(f"{text.partition('=')[0]}=" in command for text in assignments):

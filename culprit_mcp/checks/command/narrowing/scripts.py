@@ -116,8 +116,8 @@ def _member_named(name: str, files: Files) -> Files | None:
     for home in _USUAL_HOMES:
         if files.read_json(f"{home}/{basename(name)}/package.json").get("name") == name:
             return files.within(f"{home}/{basename(name)}")
-    for path in files.find([f'"name": *"{literal(name)}"']):
-        if basename(path) == "package.json" and files.read_json(path).get("name") == name:
+    for path in files.find(f'"name": *"{literal(name)}"', ["/package.json"]):
+        if files.read_json(path).get("name") == name:
             return files.within(dirname(path))
     return None
 

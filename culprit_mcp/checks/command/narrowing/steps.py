@@ -63,10 +63,12 @@ def cleans_up(text: str) -> bool:
     return bool(_CLEANS_UP.search(text))
 
 
-def without_coverage(launchers: list[Word], files: Files) -> list[str]:
+def plain_launchers(launchers: list[Word], files: Files) -> list[str]:
     """The words before a runner, less nyc or c8. They are slow, and a few tests reach no threshold of coverage."""
     texts = [word.text for word in launchers]
     places = list(program_places(launchers))
+    if places and texts[places[0]] == "cross-env":  # It takes quotes and backslashes out of the runner's arguments.
+        texts[places[0]] = "env"
     for place in places:
         if name_of(launchers[place]) not in ("nyc", "c8"):
             continue

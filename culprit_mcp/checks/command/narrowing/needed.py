@@ -1,4 +1,4 @@
-"""Tells, without a run, whether later work rests on the innocent hunks of a culprit.
+"""Tells, without a run, whether later work rests on what a culprit brought besides its fault.
 
 A narrowed command cannot see that undoing all of the culprit breaks other tests.
 """
@@ -13,8 +13,12 @@ from culprit_mcp.search.space import Part
 from culprit_mcp.trees.hunks import Hunk
 
 _NAME = re.compile(r"[A-Za-z_]\w+")
+_DECLARATION = re.compile(
+    r"^\s*(?:(?:export|default|pub|async) )*"
+    r"(?:def|class|function|fn|func(?: \([^()]*\))?|struct|enum|trait|interface|type)\*? +(\w+)"
+)
 _DEFINITION = re.compile(
-    r"\b(?:def|class|function|fn|func(?: \([^()]*\))?|struct|enum|trait|interface|type)\*? +(\w+)"
+    rf"{_DECLARATION.pattern}"
     r"|^(?:export |pub )?(?:(?:const|let|var|static) )?(?:[\w.]+\.)?(\w+) *(?::[^=]*)?=(?!=)"
     r"|^\s*(?:(?:async|static|get|set) )*(?!(?:if|for|while|switch|catch)\b)(\w+)\([^()]*\) *\{$"  # A method.
 )
@@ -25,9 +29,23 @@ def later_work_needs_the_rest(states: States, node: int, responsible: Collection
     space = states.space
     others = [space.diffs.hunk(part) for part in space.hunks(node) if part not in responsible]
     names = {name for hunk in others for name in _names_affected_by(hunk)}
+    return _is_any_named_since(states, node, names, states.today)
+
+
+def cure_takes_away_a_used_name(states: States, node: int, responsible: Collection[Part], cure: str) -> bool:
+    """Whether the responsible hunks themselves brought a function or a class that a line written since names."""
+    hunks = [states.space.diffs.hunk(part) for part in responsible]
+    return _is_any_named_since(states, node, _declared(hunks, "+") - _declared(hunks, "-"), cure)
+
+
+def _declared(hunks: list[Hunk], sign: str) -> set[str]:
+    return {name for hunk in hunks for line in hunk.lines(sign) for name in _DECLARATION.findall(line)}
+
+
+def _is_any_named_since(states: States, node: int, names: set[str], tree: str) -> bool:
     if not names:
         return False
-    since = states.objects.diff(tree_after(states.history.nodes[node]), states.today, "-U0").decode(errors="replace")
+    since = states.objects.diff(tree_after(states.history.nodes[node]), tree, "-U0").decode(errors="replace")
     written = (line for line in since.split("\n") if line.startswith("+") and not line.startswith("+++ "))
     return any(names.intersection(_NAME.findall(line)) for line in written)
 
