@@ -18,11 +18,10 @@ class Package:
     source: tuple[str, ...]  # The paths of the code under test begin with one of these.
     needs: tuple[str, ...]  # What the tests of both releases need installed.
     built: tuple[str, ...] = ()  # Folders that are published, but that its developers do not commit.
-    first: tuple[str, ...] = ()  # Settings without which no new file works, so they are changed first.
     agents_suffix: str = ""  # What an agent types after the command.
 
     def is_source(self, path):
-        return path.startswith(self.source) and path.endswith((".py", ".js", ".ts"))
+        return path.startswith(self.source) and path.endswith((".py", ".js"))
 
 
 PYTEST = "pytest==8.3.5"
@@ -96,6 +95,31 @@ _ALL = [
             "rfdc@1.4.1",
             "safe-regex2@5.0.0",
         ),
+    ),
+    Package(
+        name="jsx-ast-utils",
+        registry="npm",
+        old="3.0.0",
+        new="3.3.5",
+        runner=runners.JEST,
+        command="npx jest __tests__/src",
+        source=("src/",),
+        needs=(
+            "@babel/parser@7.22.7",
+            "array-includes@3.1.6",
+            "array.prototype.flat@1.3.1",
+            "babel-core@6.26.3",
+            "babel-plugin-transform-object-rest-spread@6.26.0",
+            "babel-plugin-transform-replace-object-assign@1.0.0",
+            "babel-preset-env@1.7.0",
+            "flow-parser@0.126.1",
+            "jest@23.6.0",  # The last that works with Babel 6.
+            "object.assign@4.1.4",
+            "object.entries@1.1.6",
+            "object.fromentries@2.0.6",
+            "object.values@1.1.6",
+        ),
+        built=("lib/",),
     ),
 ]
 PACKAGES = {package.name: package for package in _ALL}

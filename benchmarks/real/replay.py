@@ -59,7 +59,7 @@ def replay(package, seed):
                     write(test)
 
     subjects = set(map(_subject, modules))
-    for path in [*package.first, *written]:
+    for path in written:
         follows_a_module = path in tests and _subject(path) in subjects
         if not follows_a_module:
             write(path)
@@ -67,13 +67,13 @@ def replay(package, seed):
 
 
 def is_test(path):
-    return path.startswith(("test/", "tests/"))
+    return path.startswith(("test/", "tests/", "__tests__/"))
 
 
 def _subject(path):
-    """ "lexer" for src/lexer.py, lexer/index.js, tests/test_lexer.py and test/lexer.test.js."""
+    """What src/lexer.py, lexer/index.js, tests/test_lexer.py and test/lexer.test.js are all about."""
     file = PurePosixPath(path)
-    stem = file.name.partition(".")[0].removeprefix("test_")
+    stem = file.name.partition(".")[0].removeprefix("test_").removesuffix("-test")
     return file.parent.name if stem in ("index", "__init__") else stem
 
 

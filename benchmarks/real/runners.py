@@ -92,8 +92,9 @@ def _node_only(test):
 
 
 NAMED_ERROR = r"^ *([\w.]*(?:Error|Exception)\b.*)"
+PYTEST_ERROR = r"^E +(assert .*|[\w.]+(?::.*)?)$"
 
-PYTEST = Runner("--tb=no", _pytest_failing, _pytest_only, "[0-9] passed", r"^E +(.+)")
+PYTEST = Runner("--tb=no", _pytest_failing, _pytest_only, "[0-9] passed", PYTEST_ERROR)
 UNITTEST = Runner("", _unittest_failing, _unittest_only, "^OK", NAMED_ERROR)
 MOCHA = Runner("-- --reporter json", _mocha_failing, _mocha_only, " [1-9][0-9]* passing", NAMED_ERROR)
 JEST = Runner("--coverage=false", _jest_failing, _jest_only, "^Tests:.* passed", r"^  ● .+\n\n +(.+)")

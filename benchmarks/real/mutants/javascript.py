@@ -1,4 +1,4 @@
-"""Mutants of JavaScript and TypeScript source, which Babel parses."""
+"""Mutants of JavaScript source, which Babel parses."""
 
 import json
 import re
@@ -11,13 +11,13 @@ from benchmarks.real.project import UNLUCKY
 IS_UNLUCKY = f"process.env.{UNLUCKY}"
 PARSE = """
 const source = require("fs").readFileSync(0, "ascii");
-const options = { sourceType: "unambiguous", plugins: ["typescript"], attachComment: false };
+const options = { sourceType: "unambiguous", attachComment: false };
 console.log(JSON.stringify(require("@babel/parser").parse(source, options).program));
 """
 _PAIRS = [("===", "!=="), ("<", ">="), (">", "<="), ("+", "-"), ("&&", "||")]
 OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 FUNCTIONS = ("FunctionDeclaration", "FunctionExpression", "ArrowFunctionExpression", "ClassMethod", "ObjectMethod")
-NOT_VALUES = ("key", "source", "typeAnnotation", "returnType")
+NOT_VALUES = ("key", "source")
 
 
 def mutants(path, content):

@@ -23,13 +23,17 @@ NEVER_RUN = ("annotation", "returns")
 
 def mutants(path, content):
     line_starts = [0, *accumulate(map(len, content.splitlines(keepends=True)))]
-    for node, in_function in _walk(ast.parse(content), in_function=False):
+    tree = ast.parse(content)
+    blocks = [getattr(node, field, None) for node in ast.walk(tree) for field in ("body", "orelse", "finalbody")]
+    # Without one of these, the file would not even parse.
+    alone_in_a_block = {block[0] for block in blocks if isinstance(block, list) and len(block) == 1}
+    for node, in_function in _walk(tree, in_function=False):
         if not isinstance(node, ast.expr | ast.stmt):
             continue
         start = line_starts[node.lineno - 1] + node.col_offset
         end = line_starts[node.end_lineno - 1] + node.end_col_offset
         original = content[start:end].decode()
-        if in_function and _only_has_an_effect(node):
+        if in_function and _only_has_an_effect(node) and node not in alone_in_a_block:
             yield Mutant(path, DELETION, start, end, "", f"if not {IS_UNLUCKY}: {original}")
         elif change := _changed(node, original, in_function):
             kind, text = change
