@@ -18,5 +18,6 @@ The subpackages build the copy. Each uses only those before it:
 - `environment`: the variables of a run.
 - `installs`: private places for what a run installs globally.
 - `tracing`: which lines a run executes.
+- `warm`: what a run has compiled or installed, and the next state may use too.
 - `worktree`: the copy itself, put right before each run.
 """

@@ -88,6 +88,7 @@ class Provisioner:
             self._siblings = find_siblings(states.objects, states.today, self._root, plan.folder, words)
         missed_siblings = filter(None, (sibling_holding(self._root, path) for path in plan.missed))
         siblings = sorted({*self._siblings, *missed_siblings})
+        runs_cargo = any("cargo" in command for command in commands)
         return self.survey.supplies(
-            CheckNeeds(states.first_edit_times(), plan.request.link, may_build, named, siblings)
+            CheckNeeds(states.first_edit_times(), plan.request.link, may_build, named, siblings, runs_cargo)
         )

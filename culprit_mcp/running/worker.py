@@ -14,6 +14,7 @@ from culprit_mcp.running.process import Command, Exit, ProcessFamily
 from culprit_mcp.running.tracing.trace import Trace
 from culprit_mcp.running.tracing.tracing import Tracing
 from culprit_mcp.running.trespass import Trespass, TrespassDetector
+from culprit_mcp.running.warm.install_commands import Install, split_off_install
 from culprit_mcp.running.worktree.worktree import Worktree
 from culprit_mcp.trees.objects import Objects
 from culprit_mcp.workspace.scratch import remove
@@ -95,15 +96,19 @@ class Worker:
         if self._has_daemons and not self._daemons_are_alive():  # The last run stopped them.
             self.end_daemons()
         watched: tuple[str, ...] = ()
+        install, without_install = _without_install(order, worktree.surroundings)
         is_ready = await to_thread.run_sync(worktree.return_to_set_up, order.tree)
         if not is_ready:
             self._end_set_up_processes()
-            await to_thread.run_sync(worktree.check_out, order.tree, order.commit)
+            await to_thread.run_sync(worktree.check_out, order.tree, order.commit, install)
             watched = order.watched
-            await to_thread.run_sync(worktree.reads.watch, watched)  # Before the build, since its reads count too.
-            failure = await self._prepare(order)
-            if failure:
-                return failure
+            await to_thread.run_sync(worktree.watch_reads, watched)  # Before the build, since its reads count too.
+            if install and not worktree.is_installed:
+                await self._install(install, order)
+        if worktree.is_installed:  # Otherwise the install has failed, and the whole command shows what comes of that.
+            order = without_install
+        if not is_ready and (failure := await self._prepare(order)):
+            return failure
         await to_thread.run_sync(worktree.begin_run)
         done, trace = await self._run_check(order)
         junit = await to_thread.run_sync(_junit_reports, worktree) if done.code else []
@@ -120,9 +125,9 @@ class Worker:
     async def _prepare(self, order: Order) -> Execution | None:
         """Build and set up a state that was just checked out. Returns how that failed, if it did."""
         worktree = self.worktree
-        build = _build_command(worktree.surroundings)
-        if build:
-            done = await self._run_set_up(build, replace(order, folder="."))
+        builds = bool(worktree.surroundings.supplies.configured)
+        if builds:
+            done = await self._build(replace(order, folder="."))
             if done.code != 0:  # The user's own build would have failed here too, so this is a failure of the check.
                 return Execution(done, read=worktree.reads.read_among(order.watched))
         if not (worktree.root / order.folder).is_dir():
@@ -131,9 +136,29 @@ class Worker:
             done = await self._run_set_up(order.setup, order)
             if done.code != 0:
                 return Execution(done, set_up=False)
-        if build or order.setup:
+        if builds or order.setup:
             await to_thread.run_sync(worktree.keep_set_up)
         return None
+
+    async def _install(self, install: Install, order: Order) -> None:
+        timeout = _SETUP_TIMEOUT if order.setup else order.timeout
+        self.worktree.begin_run()
+        command = replace(self._command(order, install.command), timeout=max(order.timeout, timeout))
+        done = await self._run(self._check_processes, command)
+        if done.code == 0:
+            await to_thread.run_sync(self.worktree.keep_install, install)
+
+    async def _build(self, order: Order) -> Exit:
+        """Configure the state's build folders, and build in them if the check will not."""
+        surroundings = self.worktree.surroundings
+        done = await self._run_set_up(self.worktree.configure_command(), order)
+        if done.code != 0:
+            return done
+        await to_thread.run_sync(self.worktree.keep_configuration)
+        if surroundings.builds:
+            return done
+        build = " && ".join(folder.build_command() for folder in surroundings.supplies.configured)
+        return await self._run_set_up(build, order)
 
     async def _run_set_up(self, text: str, order: Order) -> Exit:
         if not self._set_up_processes:
@@ -161,16 +186,19 @@ class Worker:
 
     async def _run(self, processes: ProcessFamily, command: Command) -> Exit:
         done = await processes.run(command, must_stop=self._detector.sees_harm)
+        self.worktree.changes.mark_exit(done.code)
         return replace(done, output=self.worktree.output_for_the_user(done.output))
 
 
-def _build_command(surroundings: Surroundings) -> str:
-    """The command that configures the state's build folders, and builds in them if the check will not."""
-    folders = surroundings.supplies.configured
-    steps = [folder.configure_command() for folder in folders]
-    if not surroundings.builds:
-        steps += [folder.build_command() for folder in folders]
-    return " && ".join(steps)
+def _without_install(order: Order, surroundings: Surroundings) -> tuple[Install | None, Order]:
+    """The install with which the order's first command begins, and the order that is left once that is done."""
+    split = split_off_install(order.setup or order.command)
+    if not split or surroundings.supplies.configured:  # Their build comes before the install.
+        return None, order
+    install = Install(split.install, order.folder)
+    if order.setup:
+        return install, replace(order, setup=split.rest)
+    return install, replace(order, command=split.rest)
 
 
 def _junit_reports(worktree: Worktree) -> list[bytes]:

@@ -81,6 +81,9 @@ class PrivateInstalls:
             "GOMODCACHE": self._go.get("GOMODCACHE") or f"{self._gopath}/pkg/mod",
             "npm_config_globalconfig": str(folder / "npm/npmrc"),
         }
+        if "node_modules" in map(os.path.basename, self._surroundings.supplies.copied):
+            # `pnpm run` would take the copy for outdated, and install in every run.
+            variables["pnpm_config_verify_deps_before_run"] = "false"
         if self._go.get("GOBIN"):  # Otherwise it stays unset, which cross-compiling requires.
             variables["GOBIN"] = str(folder / "go/bin")
         if npm.chosen_prefix(user):  # Otherwise the npmrc is enough, and nvm refuses to work with this set.

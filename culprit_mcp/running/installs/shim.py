@@ -48,8 +48,9 @@ def main(installs: Path, name: str, arguments: list[str]) -> None:
 
 def _set_pnpm_variables() -> None:
     """Before version 11 pnpm reads npm's variables. They are set only here, since npm warns of unknown ones."""
-    for setting in ("global_dir", "global_bin_dir", "package_import_method"):
-        os.environ[f"npm_config_{setting}"] = os.environ.get(f"pnpm_config_{setting}", "")
+    for setting in ("global_dir", "global_bin_dir", "package_import_method", "verify_deps_before_run"):
+        if value := os.environ.get(f"pnpm_config_{setting}"):
+            os.environ[f"npm_config_{setting}"] = value
 
 
 def _yarn_options(installs: Path, yarn: str) -> list[str]:

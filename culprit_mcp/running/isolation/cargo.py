@@ -5,6 +5,8 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from culprit_mcp.running.supplies.kinds import CARGO_MARKER
+
 CONFIG_FILES = (".cargo/config.toml", ".cargo/config")
 # The settings that name a folder for output, each with the variables that overrule it. The first of those wins.
 _VARIABLES = {
@@ -17,7 +19,7 @@ def shared_targets(root: str, variables: Mapping[str, str], named: Iterable[str]
     """Output folders outside the project: those that the settings give, and those of `named` where Cargo has built."""
     configs = [Path(root, name) for name in CONFIG_FILES]
     places = set(_configured("target-dir", variables, configs, Path(root)))
-    places |= {path for path in named if os.path.exists(f"{path}/.rustc_info.json")}
+    places |= {path for path in named if os.path.exists(f"{path}/{CARGO_MARKER}")}
     return {place for place in places if not Path(place).is_relative_to(root) and not Path(root).is_relative_to(place)}
 
 

@@ -43,9 +43,10 @@ class BuildFolder:
         """The files and folders that a state's own build folder starts from."""
         return [str(file) for pattern in _SEEDS[self.tool] for file in Path(self.path).glob(pattern)]
 
-    def configure_command(self) -> str:
+    def configure_command(self, *, again: bool = False) -> str:
         if self.tool == "meson":
-            return shlex.join([self.program, "setup", *self._meson_options(), self.path, self.source])
+            flags = ["--reconfigure"] if again else []
+            return shlex.join([self.program, "setup", *flags, *self._meson_options(), self.path, self.source])
         words = [self.program, "-S", self.source, "-B", self.path]
         if any(Path(self.path).glob(_FETCHED_SOURCES)):
             words.append("-DFETCHCONTENT_FULLY_DISCONNECTED=ON")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from shadow.listing import CACHE_FOLDERS, DEPENDENCY_FOLDERS
 
+CARGO_MARKER = ".rustc_info.json"  # In a folder in which Cargo has built.
 _BUILD_OUTPUT = {
     *("dist", "build", "target", "out", "obj", "_build", ".build"),
     *(".next", ".nuxt", ".svelte-kit", ".output"),

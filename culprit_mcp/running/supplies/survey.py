@@ -11,7 +11,13 @@ from pathlib import Path
 from culprit_mcp.running.supplies.build_folders import BuildFolder, find_build_folders, is_configured
 from culprit_mcp.running.supplies.generated import Age, Edited, EditedSources, is_code
 from culprit_mcp.running.supplies.inventory import Inventory, take_inventory
-from culprit_mcp.running.supplies.kinds import is_build_output, is_by_product, is_dependency, is_git_work_tree
+from culprit_mcp.running.supplies.kinds import (
+    CARGO_MARKER,
+    is_build_output,
+    is_by_product,
+    is_dependency,
+    is_git_work_tree,
+)
 from culprit_mcp.running.supplies.scanning import FolderStats, files_below, fits_limits, measure
 from culprit_mcp.trees.objects import is_within
 
@@ -31,6 +37,7 @@ class Supplies:
     siblings: list[str] = field(default_factory=list)  # Absolute. They are copied too.
     configured: list[BuildFolder] = field(default_factory=list)  # Each state configures its own.
     generated: dict[str, Age] = field(default_factory=dict)  # Copied files that hold code which a tool made.
+    cargo_targets: list[str] = field(default_factory=list)  # Withheld, but for the crates of others in them.
 
     # What is withheld, by the reason.
     build_output: list[str] = field(default_factory=list)  # It would serve today's code to every state.
@@ -52,6 +59,7 @@ class CheckNeeds:
     may_build: bool  # The command has a build step, or there is a set-up.
     named: list[str]  # Absolute paths that the check names, runs in, or was found to miss.
     siblings: list[str]
+    runs_cargo: bool = False
 
 
 class UnrecordedPaths:
@@ -81,6 +89,10 @@ class UnrecordedPaths:
                 supplies.build_output.append(path)
             else:
                 wanted.append(path)
+        if needs.runs_cargo:
+            supplies.cargo_targets = [
+                path for path in supplies.build_output if Path(self.root, path, CARGO_MARKER).exists()
+            ]
         configured = {folder.path for folder in supplies.configured}
         siblings = [path for path in needs.siblings if path not in configured]
 

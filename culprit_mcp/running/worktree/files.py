@@ -1,5 +1,6 @@
 """Brings a worker's files from one state to the next, and writes only those that differ or that a run touched."""
 
+import errno
 import os
 import time
 from contextlib import suppress
@@ -12,6 +13,11 @@ from culprit_mcp.running.isolation.compose import ComposeProject
 from culprit_mcp.running.isolation.copier import Copier, is_real_folder
 from culprit_mcp.running.isolation.link_targets import LinkTargets
 from culprit_mcp.running.isolation.rewritten_files import RewrittenFiles
+from culprit_mcp.running.warm import jest
+from culprit_mcp.running.warm.install_commands import Install
+from culprit_mcp.running.warm.installation import Installation
+from culprit_mcp.running.warm.step import Step
+from culprit_mcp.running.warm.warmth import Warmth
 from culprit_mcp.running.worktree.dependencies import DependencyCopies
 from culprit_mcp.running.worktree.layout import WorkerLayout
 from culprit_mcp.running.worktree.repository import git_with_index
@@ -42,6 +48,7 @@ class WorktreeFiles:
         self._objects = objects
         self._supplies = supplies
         self._layout = layout
+        self._shelf = surroundings.shelf
         self._tracker = tracker
         self._root = layout.root
         self.index = layout.private / "index"
@@ -57,29 +64,45 @@ class WorktreeFiles:
 
         self.tree: str | None = None  # The state that is checked out.
         self.cargo_configs: set[str] = set()  # Of any state so far.
+        self.jest_settings: set[str] = set()  # Likewise.
+        self.warmth = Warmth(self._root, supplies)
         self._links: list[str] = []  # The state's symbolic links.
 
-    def check_out(self, tree: str) -> None:
+    def check_out(self, tree: str, install: Install | None) -> Step:
+        """`install` is what the state's first command begins with, if anything. Returns how the state differs."""
         try:
             touched = self._tracker.touched_since_checkout() if self.tree else []
-            self._update(tree, touched)
-        except (GitError, OSError):  # The last run left something that cannot be cleaned.
+            return self._update(tree, touched, install)
+        except (GitError, OSError) as error:  # The last run left something that cannot be cleaned.
             self._remove_everything()
-            self._update(tree, [])
+            if self._shelf and getattr(error, "errno", None) == errno.ENOSPC:
+                self._shelf.clear()
+            return self._update(tree, [], install)
+
+    def keep_install(self, install: Install) -> None:
+        """Note what `install` has just done. Changes count from here on."""
+        assert self.tree
+        touched = self._tracker.touched_since_checkout()
+        folders = {copy for copy, source in self._copies().items() if source in self._dependency_folders}
+        folders.add(str(self._layout.installs.folder))
+        self.warmth.installation = Installation(install, touched, self._root, folders, self._objects, self.tree)
+        self._tracker.mark_checkout()
 
     def put_away(self) -> None:
         """Keep the dependencies for the next search. The copy cannot be used afterwards."""
         if self.tree:
-            self._dependencies.put_away(self._tracker.touched_since_checkout())
+            installed = self.warmth.installation.touched if self.warmth.installation else []
+            self._dependencies.put_away([*installed, *self._tracker.touched_since_checkout()])
             self.tree = None
 
     def seed_build_folders(self) -> None:
-        """Leave in each build folder only what it is configured from."""
+        """Leave in each build folder only what it is configured from, unless it is warm."""
         for folder in self._supplies.configured:
             own = self._layout.paths.translate(folder.path)
             if not _make_parent(Path(own)):
                 continue
-            remove(own)
+            if own not in self.warmth.builds:
+                remove(own)
             for seed in folder.seeds():
                 copy = own + seed.removeprefix(folder.path)
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
@@ -94,24 +117,35 @@ class WorktreeFiles:
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return list(dict.fromkeys(os.fsdecode(path) for path in split(listed)))
 
-    def _update(self, tree: str, touched: list[str]) -> None:
+    def _update(self, tree: str, touched: list[str], install: Install | None) -> Step:
         self._layout.make_folders()
+        changes = []
+        if tree != self.tree:
+            changes = self._objects.changes(self.tree or self._objects.empty_tree, tree, renames=False)
+        step = Step(changes, is_clean=self._tracker.all_runs_ended)
+        is_untouched = not touched and not self.warmth.installation
+        touched = self.warmth.sort_out(touched, step, install)
+        if self.warmth.builds:  # Each file that changes must be newer than all that was built.
+            self._tracker.wait_for_a_tick()
         installs = self._layout.installs
         outside_installs = [path for path in touched if not f"{path}/".startswith(f"{installs.folder}/")]
         if outside_installs != touched or not self.tree or not installs.folder.is_dir():
             installs.make_afresh(self._copier)
         outside_supplies = self._restore_supplies(outside_installs)
         if outside_supplies:
-            self._remove_what_runs_left(outside_supplies)
-        if touched or tree != self.tree:
-            self._write_state(tree, is_untouched=not touched)
+            self._remove_what_runs_left(self.warmth.bytecode.adopt(outside_supplies))
+        if not is_untouched or tree != self.tree:
+            self._write_state(tree, changes, is_untouched=is_untouched)
             self._add_supplies()
+        self.warmth.after_checkout(step, is_first=self.tree is None)
         self.tree = tree
+        return step
 
     def _remove_everything(self) -> None:
         for place in (*self._layout.places_to_reset, *self._link_targets.copies, str(self.index)):
             remove(place)
         self.tree = None
+        self.warmth = Warmth(self._root, self._supplies)
         self._links = []
 
     def _copies(self) -> dict[str, str]:
@@ -143,16 +177,17 @@ class WorktreeFiles:
     def _remove_what_runs_left(self, touched: list[str]) -> None:
         """Remove the touched files, which git then writes again, and all that is neither the state's nor a supply."""
         for path in touched:
-            if not is_real_folder(path) or path.endswith("/.git"):
+            if not is_real_folder(path) or path.endswith("/.git") or "/__pycache__/" in path:
                 remove(path)
         kept = self._layout.private / "kept"
-        patterns = [f"/{glob_escaped(path)}\n" for path in (*self._supplies.copied, *self._supplies.linked)]
+        warm = [folder.removeprefix(f"{self._root}/") for folder in self.warmth.folders]
+        patterns = [f"/{glob_escaped(path)}\n" for path in (*self._supplies.copied, *self._supplies.linked, *warm)]
         kept.write_bytes(os.fsencode("".join(patterns)))
         for name in split(self._git("ls-files", "-z", "--others", "--directory", f"--exclude-from={kept}")):
             # A supply that goes with its folder is copied again.
             remove(os.path.join(self._root, os.fsdecode(name).rstrip("/")))
 
-    def _write_state(self, tree: str, *, is_untouched: bool) -> None:
+    def _write_state(self, tree: str, changes: list[FileChange], *, is_untouched: bool) -> None:
         if self.tree and is_untouched:  # Told the old tree too, git looks only at the files that differ.
             self._git("read-tree", "--reset", "-u", self.tree, tree)
         else:
@@ -160,7 +195,7 @@ class WorktreeFiles:
         soon = time.time() + _INDEX_HEAD_START
         os.utime(self.index, (soon, soon))
 
-        changes = self._objects.changes(self.tree or self._objects.empty_tree, tree, renames=False)
+        self.jest_settings |= {file.path for file in changes if jest.SETTINGS.search(file.path)}
         self.cargo_configs |= {file.path for file in changes if file.path.endswith(cargo.CONFIG_FILES)}
         self._note_links(changes)
         if self._supplies.root:

@@ -13,6 +13,8 @@ from culprit_mcp.running.worktree.watching import FolderWatch
 from shadow.git import split
 from shadow.listing import glob_escaped
 
+_KILLED = 128  # From here on, a shell's exit code means that a signal ended a program.
+
 
 class ChangeTracker:
     """Tells which paths runs have touched: those whose change time is later than that of a marker file.
@@ -26,22 +28,28 @@ class ChangeTracker:
         self._checkout_mark = layout.private / "checked-out"
         self._run_mark = layout.private / "begun"
         self._runs = 0  # Since the checkout. A set-up counts as one.
+        self._ended = 0  # Of those, the ones that were not killed.
         self._touched: list[str] | None = None  # By the last run, once that has been asked.
 
     def mark_checkout(self) -> None:
         self._runs = 0
+        self._ended = 0
         self.watch.clear()
         self._checkout_mark.touch()
 
     def mark_run(self) -> None:
         self._run_mark.touch()
-        # File times move in ticks. Waiting for the next one puts all that follows after the mark.
-        tick = self._layout.private / "tick"
-        tick.touch()
-        while tick.stat().st_mtime_ns <= self._run_mark.stat().st_mtime_ns:
-            tick.touch()
+        self.wait_for_a_tick()
         self._touched = None
         self._runs += 1
+
+    def mark_exit(self, code: int | None) -> None:
+        if code is not None and 0 <= code < _KILLED:
+            self._ended += 1
+
+    @property
+    def all_runs_ended(self) -> bool:
+        return self._ended == self._runs
 
     def touched_by_last_run(self) -> list[str]:
         if self._touched is None:
@@ -58,6 +66,14 @@ class ChangeTracker:
 
     def all_paths(self) -> set[str]:
         return set(self._find([]))
+
+    def wait_for_a_tick(self) -> None:
+        """File times move in ticks. Waiting for the next one puts all that follows after all that went before."""
+        tick = self._layout.private / "tick"
+        tick.touch()
+        began = tick.stat().st_mtime_ns
+        while tick.stat().st_mtime_ns == began:
+            tick.touch()
 
     def _touched_since(self, mark: Path) -> list[str]:
         suspects = self.watch.suspects()
@@ -101,12 +117,14 @@ class ReadTracker:
         self._generated = generated
         self._written: dict[str, int] = {}  # For each watched file, when it was last written before the run.
 
-    def watch(self, paths: Collection[str]) -> None:
-        """Set their access times to 0, so that a read moves them."""
+    def watch(self, paths: Collection[str], *, renew: bool) -> None:
+        """Set their access times to 0, so that a read moves them. `renew` has a warm build compile them again."""
         self._written = {}
         for path in paths:
             file = self._root / path
             with suppress(OSError):
+                if renew and path not in self._generated:
+                    os.utime(file, follow_symlinks=False)
                 self._written[path] = os.lstat(file).st_mtime_ns
                 os.utime(file, ns=(0, self._written[path]), follow_symlinks=False)
                 remove_bytecode(str(file))  # Otherwise only that would be read.

@@ -3,16 +3,23 @@
 import os
 import stat
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from culprit_mcp.running.environment.surroundings import Surroundings
 from culprit_mcp.running.environment.variables import keeping_sitecustomize, variables_for, write_sitecustomize
 from culprit_mcp.running.isolation import cargo
+from culprit_mcp.running.isolation.bytecode import source_of
 from culprit_mcp.running.isolation.compose import ComposeProject
 from culprit_mcp.running.isolation.rewritten_files import RewrittenFiles
 from culprit_mcp.running.supplies.kinds import is_by_product
 from culprit_mcp.running.supplies.scanning import entries_of
+from culprit_mcp.running.warm import jest
+from culprit_mcp.running.warm.configured import ConfiguredFolder
+from culprit_mcp.running.warm.install_commands import Install
+from culprit_mcp.running.warm.pruning import keep_only
+from culprit_mcp.running.warm.step import Step
 from culprit_mcp.running.worktree.files import WorktreeFiles
 from culprit_mcp.running.worktree.layout import WorkerLayout
 from culprit_mcp.running.worktree.repository import write_repository
@@ -59,9 +66,9 @@ class Worktree:
     def rewritten_files(self) -> RewrittenFiles:
         return self._files.rewritten
 
-    def check_out(self, tree: str, commit: str) -> None:
-        """Hold `tree`, with HEAD at `commit`."""
-        self._files.check_out(tree)
+    def check_out(self, tree: str, commit: str, install: Install | None = None) -> None:
+        """Hold `tree`, with HEAD at `commit`. What `install` did for the last state stays, if that fits this one."""
+        step = self._files.check_out(tree, install)
         write_repository(
             self.root,
             commit,
@@ -72,8 +79,30 @@ class Worktree:
         )
         self._files.seed_build_folders()
         self._after_set_up = None
-        remove(self._temporary)
+        self._empty_temporary(step)
         self.changes.mark_checkout()
+
+    @property
+    def is_installed(self) -> bool:
+        return self._files.warmth.installation is not None
+
+    def keep_install(self, install: Install) -> None:
+        self._files.keep_install(install)
+
+    def watch_reads(self, paths: Collection[str]) -> None:
+        self.reads.watch(paths, renew=bool(self._files.warmth.builds))
+
+    def configure_command(self) -> str:
+        """For the state's build folders. Call `keep_configuration` once it has succeeded."""
+        warm = self._files.warmth.builds
+        folders = self.surroundings.supplies.configured
+        return " && ".join(
+            folder.configure_command(again=self._layout.paths.translate(folder.path) in warm) for folder in folders
+        )
+
+    def keep_configuration(self) -> None:
+        folders = [self._layout.paths.translate(folder.path) for folder in self.surroundings.supplies.configured]
+        self._files.warmth.configured = [ConfiguredFolder(folder) for folder in folders]
 
     def close(self) -> None:
         """Its processes must have ended."""
@@ -100,7 +129,8 @@ class Worktree:
             return False
         present = self.changes.all_paths()
         for path in [*(present - kept.paths), *(self._temporary_paths() - kept.temporary)]:
-            if not _is_socket(path):  # The set-up's daemon may have made it a moment later.
+            is_bytecode = source_of(path) in kept.paths or path.endswith("/__pycache__")
+            if not is_bytecode and not _is_socket(path):  # The set-up's daemon may have made that a moment later.
                 remove(path)
         return kept.paths <= present
 
@@ -130,6 +160,14 @@ class Worktree:
             if f"{self.root}/{path}" in touched or not os.path.lexists(self.root / path):
                 changed.append(path)
         return changed
+
+    def _empty_temporary(self, step: Step) -> None:
+        settings = [self.root / path for path in self._files.jest_settings]
+        lasting = jest.lasting_caches(self._temporary, settings, step)
+        if lasting and not self._temporary.is_symlink():
+            keep_only(str(self._temporary), lasting)
+        else:
+            remove(self._temporary)
 
     def _temporary_paths(self) -> set[str]:
         return {entry.path for entry in entries_of(str(self._temporary))}
