@@ -1,5 +1,7 @@
 """The `culprit-mcp` command. Each command imports what it needs as it runs, so that the quick ones stay quick."""
 
+import atexit
+import gc
 import json
 import sys
 from typing import Annotated, NoReturn
@@ -10,6 +12,9 @@ from culprit_mcp.cli import hosts, repair, search, timeline
 from culprit_mcp.cli.streams import protect_streams
 from culprit_mcp.text import one_line
 from shadow.errors import UserError
+
+# With Python's 700, a tenth of a search's own time goes on looking for garbage among freshly imported modules.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     add_completion=False,
@@ -63,6 +68,8 @@ for _command in _COMMANDS:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Collecting at the exit frees nothing that the system would not.
     output = protect_streams()
     try:
         code = app(prog_name="culprit-mcp", standalone_mode=False)

@@ -130,7 +130,7 @@ class Copier:
         if is_secret_file(os.fsencode(source)) or name in _INSTALLER_SETTINGS:
             self.unfit_to_keep.add(target)
         is_large = status.st_size > _LARGEST_REWRITTEN and not _ALWAYS_REWRITTEN.search(source)
-        if is_large or not (_may_name_the_project(source) or name.startswith(".env")):
+        if is_large or not (may_name_the_project(source) or name.startswith(".env")):
             clone_or_copy(source, target, status)
             return
         with open(source, "rb", buffering=0) as file:
@@ -166,7 +166,7 @@ def _names_to_copy(folder: str) -> list[str]:
     return [name for name in os.listdir(folder) if is_copied(folder, name)]
 
 
-def _may_name_the_project(path: str) -> bool:
+def may_name_the_project(path: str) -> bool:
     """With the project at /app, the string "/app" in a library's source means something else, and must stay.
 
     All else is rewritten, metadata above all: an installer deletes the absolute paths that it finds in a RECORD.

@@ -11,7 +11,7 @@ from culprit_mcp.running.supplies.kinds import is_cache, is_dependency
 # Each worker makes its own copy, so these bound the disk and the time that it takes. Dependencies have no limit.
 _MAX_BYTES = 2 << 30
 _MAX_FILES = 50_000
-STAMP_BYTES = 16
+_STAMP_BYTES = 16
 
 
 class FolderStats(NamedTuple):
@@ -59,10 +59,10 @@ def measure(path: str) -> FolderStats:
         written = max(written, status.st_mtime)
         facts = os.fsencode(f"{name} {status.st_size} {status.st_mtime_ns}")
         # With exclusive or, the order in which the disk lists the files does not matter.
-        stamp ^= int.from_bytes(hashlib.blake2b(facts, digest_size=STAMP_BYTES).digest())
+        stamp ^= int.from_bytes(hashlib.blake2b(facts, digest_size=_STAMP_BYTES).digest())
         if not fits_limits(size, files):
             break
-    return FolderStats(size, files, stamp.to_bytes(STAMP_BYTES), written)
+    return FolderStats(size, files, stamp.to_bytes(_STAMP_BYTES), written)
 
 
 def fits_limits(size: int, files: int) -> bool:

@@ -9,7 +9,7 @@ import re
 import stat
 import time
 
-from culprit_mcp.running.supplies.inventory import Facts, take_inventory
+from culprit_mcp.running.supplies.inventory import take_inventory, version_of
 from culprit_mcp.running.warm.pruning import keep_only
 from culprit_mcp.running.warm.step import Step
 
@@ -37,17 +37,20 @@ class ConfiguredFolder:
         edited = {os.path.basename(change.path) for change in step.changes}
         if any(os.path.basename(name) in edited for name in present):
             return False
-        kept = {name: facts for name, facts in present.items() if self._may_stay(name, facts)}
-        folders = [name[1:] for name, facts in self._configured.items() if stat.S_ISDIR(facts.mode)]
+        kept = {name: status for name, status in present.items() if self._may_stay(name, status)}
+        folders = [name[1:] for name, status in self._configured.items() if stat.S_ISDIR(status.st_mode)]
         keep_only(self.path, [name[1:] for name in kept], folders)
         if "/Makefile" in present and step.changes:
-            _wait_for_the_second_after(max((kept[name].written for name in kept if _OBJECT.search(name)), default=0))
+            _wait_for_the_second_after(
+                max((kept[name].st_mtime_ns for name in kept if _OBJECT.search(name)), default=0)
+            )
         return True
 
-    def _may_stay(self, name: str, facts: Facts) -> bool:
-        if stat.S_ISDIR(facts.mode):
+    def _may_stay(self, name: str, status: os.stat_result) -> bool:
+        if stat.S_ISDIR(status.st_mode):
             return False
-        return self._configured.get(name) == facts or bool(_OBJECT.search(name) or _BOOKKEEPING.search(name))
+        is_as_configured = name in self._configured and version_of(self._configured[name]) == version_of(status)
+        return is_as_configured or bool(_OBJECT.search(name) or _BOOKKEEPING.search(name))
 
 
 def _wait_for_the_second_after(nanoseconds: int) -> None:

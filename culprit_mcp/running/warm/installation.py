@@ -66,10 +66,10 @@ class Installation:
         self._names: defaultdict[str, set[str]] = defaultdict(set)  # For each folder in the places, what it held.
         for place in self.places:
             self._names[place] = set()
-            for name, facts in take_inventory(place, of_everything=True).entries.items():
+            for name, status in take_inventory(place, of_everything=True).entries.items():
                 folder, _, last = (place + name).rpartition("/")
                 self._names[folder].add(last)
-                if stat.S_ISDIR(facts.mode):
+                if stat.S_ISDIR(status.st_mode):
                     self._names[place + name] = set()
 
     def serves(self, step: Step) -> bool:

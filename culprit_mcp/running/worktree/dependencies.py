@@ -14,14 +14,15 @@ from typing import NamedTuple
 
 from culprit_mcp.running.environment.surroundings import Surroundings
 from culprit_mcp.running.isolation.bytecode import remove_bytecode, source_of
-from culprit_mcp.running.isolation.copier import Copier, is_real_folder
-from culprit_mcp.running.supplies.inventory import Facts, Inventory, take_inventory
+from culprit_mcp.running.isolation.copier import Copier, is_real_folder, may_name_the_project
+from culprit_mcp.running.supplies.inventory import Inventory, take_inventory, version_of
 from culprit_mcp.running.worktree.watching import FolderWatch
 from culprit_mcp.workspace.scratch import remove
 from shadow.forgotten import forgotten_paths
 
 _FILES = "files"
 _NOTES = "notes.json"
+_BLOCK_BYTES = 4096
 _SECOND = 10**9
 # A file that changed this shortly before an inventory may change again and keep its times. In nanoseconds, for a disk
 # that keeps fractions of a second, and for one that does not.
@@ -32,7 +33,7 @@ _COARSE_TICK = 2 * _SECOND
 class _Notes(NamedTuple):
     """What a parcel says of the copy in it."""
 
-    versions: dict[str, list[int]]  # Which live file each is a copy of.
+    versions: dict[str, int]  # Which live file each is a copy of.
     sealed: int  # When it was put away.
 
 
@@ -81,8 +82,10 @@ class DependencyCopies:
             fields = json.loads((parcel / _NOTES).read_bytes())
             notes = _Notes(dict(fields["versions"]), (parcel / _NOTES).stat().st_mtime_ns)
             # Its files were searched for those live paths alone, and might name any other.
-            has_no_live_path = self._copier.paths.stand_ins.keys() <= set(fields["searched_for"])
-            if has_no_live_path and is_real_folder(str(parcel / _FILES)):
+            if not self._copier.paths.stand_ins.keys() <= set(fields["searched_for"]):
+                for name in [name for name in notes.versions if may_name_the_project(source + name)]:
+                    del notes.versions[name]
+            if is_real_folder(str(parcel / _FILES)):
                 (parcel / _FILES).rename(copy)
                 return notes
         return None
@@ -90,7 +93,9 @@ class DependencyCopies:
     def _pack(self, copy: str, live: Inventory) -> Path:
         parcel = self._new_parcel()
         os.rename(copy, parcel / _FILES)
-        versions = {name: _version(facts) for name, facts in live.entries.items() if _has_settled(facts, live.taken)}
+        versions = {
+            name: version_of(status) for name, status in live.entries.items() if _has_settled(status, live.taken)
+        }
         notes = {"searched_for": list(self._copier.paths.stand_ins), "versions": versions}
         (parcel / _NOTES).write_text(json.dumps(notes))
         return parcel
@@ -104,10 +109,10 @@ def _drop_outdated(copy: str, live: Inventory, notes: _Notes) -> set[str]:
     own = take_inventory(copy, of_everything=True).entries
     current = {""}
     others = []
-    for name, facts in own.items():
+    for name, status in own.items():
         if name.rpartition("/")[0] not in current:
             continue
-        if _is_current(name, facts, live, notes):
+        if _is_current(name, status, live, notes):
             current.add(name)
         else:
             others.append(name)
@@ -117,21 +122,25 @@ def _drop_outdated(copy: str, live: Inventory, notes: _Notes) -> set[str]:
     return current
 
 
-def _is_current(name: str, own: Facts, live: Inventory, notes: _Notes) -> bool:
+def _is_current(name: str, own: os.stat_result, live: Inventory, notes: _Notes) -> bool:
     theirs = live.entries.get(name)
-    if stat.S_ISDIR(own.mode):
-        is_wanted = stat.S_ISDIR(theirs.mode) if theirs else name.endswith("/__pycache__")
-        return is_wanted and own.mode & stat.S_IRWXU == stat.S_IRWXU
-    if not theirs or stat.S_IFMT(own.mode) != stat.S_IFMT(theirs.mode):
+    if stat.S_ISDIR(own.st_mode):
+        is_wanted = stat.S_ISDIR(theirs.st_mode) if theirs else name.endswith("/__pycache__")
+        return is_wanted and own.st_mode & stat.S_IRWXU == stat.S_IRWXU
+    if not theirs or stat.S_IFMT(own.st_mode) != stat.S_IFMT(theirs.st_mode):
         return False
-    if own.changed > notes.sealed or own.size != theirs.size or notes.versions.get(name) != _version(theirs):
+    if (
+        own.st_ctime_ns > notes.sealed
+        or own.st_size != theirs.st_size
+        or notes.versions.get(name) != version_of(theirs)
+    ):
         return False
-    return own.written == theirs.written or stat.S_ISLNK(own.mode)
+    return own.st_mtime_ns == theirs.st_mtime_ns or stat.S_ISLNK(own.st_mode)
 
 
-def _is_sound_bytecode(name: str, own: Facts, current: set[str], notes: _Notes) -> bool:
+def _is_sound_bytecode(name: str, own: os.stat_result, current: set[str], notes: _Notes) -> bool:
     """pytest's is not, since it holds the path at which it was made."""
-    return source_of(name) in current and own.changed <= notes.sealed and "-pytest-" not in name
+    return source_of(name) in current and own.st_ctime_ns <= notes.sealed and "-pytest-" not in name
 
 
 def _strip(copy: str, live: Inventory, touched: list[str], unfit: list[str]) -> None:
@@ -157,16 +166,11 @@ def _is_reached_directly(path: str) -> bool:
     return os.path.realpath(parent) == parent
 
 
-def _version(facts: Facts) -> list[int]:
-    return [facts.changed, facts.inode]
-
-
-def _has_settled(facts: Facts, now: int) -> bool:
-    tick = _FINE_TICK if facts.changed % _SECOND else _COARSE_TICK
-    return facts.changed < now - tick
+def _has_settled(status: os.stat_result, now: int) -> bool:
+    tick = _FINE_TICK if status.st_ctime_ns % _SECOND else _COARSE_TICK
+    return status.st_ctime_ns < now - tick
 
 
 def _size_on_disk(live: Inventory) -> int:
     """Each file takes whole blocks, which adds a fifth to a typical node_modules."""
-    block = 4096
-    return sum(-(-facts.size // block) * block for facts in live.entries.values())
+    return sum(status.st_size + -status.st_size % _BLOCK_BYTES for status in live.entries.values())
