@@ -3,7 +3,7 @@ import os
 import platform
 import subprocess
 
-from benchmarks import calibration, messy, real, scale, speed, steps, suites
+from benchmarks import calibration, copies, messy, real, scale, speed, steps, suites
 
 PARTS = {
     "calibration": calibration,
@@ -13,6 +13,7 @@ PARTS = {
     "steps": steps,
     "speed": speed,
     "scale": scale,
+    "copies": copies,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmarks as Markdown tables.")

@@ -1,6 +1,7 @@
-"""Our own share of a search: all the time that is not spent inside the check. It needs npm and its registry."""
+"""Our own share of a search, which is all the time outside the check; and warm builds. It needs npm's registry."""
 
 import json
+import shutil
 import subprocess
 from contextlib import closing
 from statistics import median
@@ -61,6 +62,12 @@ test("shows the total", () => {
 });
 """
 VITEST = "npx vitest run src/cart.test.jsx"
+CPP_FILES = 20
+PART = """\
+#include <map>
+#include <string>
+int part{number}() {{ return std::map<std::string, int>{{{{"a", {number}}}}}.at("a"); }}
+"""
 
 
 def install_packages(p):
@@ -116,6 +123,27 @@ def share_rows():
         yield share_row("Second", [search_times(p, VITEST) for _ in range(LATER_SEARCHES)], plain)
 
 
+def cmake_files():
+    parts = {f"part{number}.cpp": PART.format(number=number) for number in range(CPP_FILES)}
+    settings = (
+        f"cmake_minimum_required(VERSION 3.16)\nproject(shop CXX)\nadd_executable(main main.cpp {' '.join(parts)})\n"
+    )
+    main = "int main() { return 2 * 3 != 6; }\n"
+    return {**parts, "main.cpp": main, "CMakeLists.txt": settings, ".gitignore": "build/\n"}
+
+
+def build_rows():
+    """A search's first state is built from nothing, and the others from the state before."""
+    if not all(map(shutil.which, ("cmake", "make", "c++"))):
+        return
+    with project() as p:
+        record_edits(p, cmake_files(), "main.cpp", ("2 * 3", "2 + 3"))
+        p.run("cmake", "-S", ".", "-B", "build").check_returncode()
+        _, (cold, *warm) = search_times(p, "cmake --build build && build/main")
+        yield f"CMake, {CPP_FILES + 1} generated C++ files", f"{cold:.2f} s", f"{median(warm):.2f} s"
+
+
 def main():
     header = ["Search", "Runs", "Whole", "Our own", "A run in the copy", "The plain check", "Our share"]
     table(header, share_rows())
+    table(["Build", "A cold run", "A warm run"], build_rows())

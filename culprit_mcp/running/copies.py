@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -108,7 +108,7 @@ class Copies:
     def _near_the_shelf(self) -> Path | None:
         """A folder for the workers, to which copies can be moved from the shelf. None if they cannot be kept."""
         cap = recorder_settings(self._root).max_copies_size
-        self._cleanup.callback(self._shelf.trim, cap)
+        self._cleanup.callback(self._trim_the_shelf, cap)
         if not cap:
             return None
         if self._shelf.reaches(self._states.objects.folder):
@@ -117,6 +117,10 @@ class Copies:
             if not Path(parent).resolve().is_relative_to(self._root) and self._shelf.reaches(parent):
                 return self._cleanup.enter_context(scratch_folder(self._state_dir, parent))
         return None
+
+    def _trim_the_shelf(self, cap: int) -> None:
+        with suppress(OSError):  # That is no reason to lose an answer.
+            self._shelf.trim(cap)
 
     def _watched(self, tree: str) -> tuple[str, ...]:
         """The files of which it is a clue whether today's run reads them."""

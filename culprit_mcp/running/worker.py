@@ -14,7 +14,7 @@ from culprit_mcp.running.process import Command, Exit, ProcessFamily
 from culprit_mcp.running.tracing.trace import Trace
 from culprit_mcp.running.tracing.tracing import Tracing
 from culprit_mcp.running.trespass import Trespass, TrespassDetector
-from culprit_mcp.running.warm.install_commands import Install, split_off_install
+from culprit_mcp.running.warm.install_commands import NOTHING, Install, split_off_install
 from culprit_mcp.running.worktree.worktree import Worktree
 from culprit_mcp.trees.objects import Objects
 from culprit_mcp.workspace.scratch import remove
@@ -197,7 +197,7 @@ def _without_install(order: Order, surroundings: Surroundings) -> tuple[Install 
         return None, order
     install = Install(split.install, order.folder)
     if order.setup:
-        return install, replace(order, setup=split.rest)
+        return install, replace(order, setup=None if split.rest == NOTHING else split.rest)
     return install, replace(order, command=split.rest)
 
 

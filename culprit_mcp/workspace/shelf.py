@@ -56,7 +56,8 @@ class Shelf:
         return False
 
     def put(self, source: str, parcel: Path, size: int) -> None:
-        (parcel / _LABEL).write_text(json.dumps({"format": _FORMAT, "source": source, "size": size}))
+        label = {"format": _FORMAT, "shelf": str(self.folder), "source": source, "size": size}
+        (parcel / _LABEL).write_text(json.dumps(label))
         self.folder.mkdir(exist_ok=True)
         (self.folder / "CACHEDIR.TAG").write_text(_CACHE_TAG)
         parcel.rename(self.folder / f"{_key(source)}-{secrets.token_hex(4)}")
@@ -102,7 +103,7 @@ class Shelf:
         return False
 
     def _parcels(self, pattern: str = "*-*") -> list[tuple[Path, _Label | None]]:
-        """The latest first. One that is damaged, or of another format, has no label."""
+        """The latest first. One has no label if it is damaged, of another format, or came with a copied project."""
         parcels = [(place, _read_label(place)) for place in self.folder.glob(pattern)]
         return sorted(parcels, key=lambda parcel: parcel[1].used if parcel[1] else 0, reverse=True)
 
@@ -123,6 +124,6 @@ def _read_label(parcel: Path) -> _Label | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         file = parcel / _LABEL
         fields = json.loads(file.read_bytes())
-        if fields["format"] == _FORMAT:
+        if fields["format"] == _FORMAT and fields["shelf"] == str(parcel.parent):
             return _Label(str(fields["source"]), int(fields["size"]), file.stat().st_mtime)
     return None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from shadow.shell.programs import arguments_of
 from shadow.shell.syntax import Unparsable, parse
 
+NOTHING = "true"  # What takes the place of an install.
 _INSTALL = re.compile(
     r"(?:npm (?:ci|install|i)|(?:pnpm|bun) (?:install|i)|yarn install|(?:uv|poetry|pdm) sync|(?:poetry|pdm) install"
     r"|(?:pip[\d.]*|python[\d.]* -m pip|uv pip) install|uv pip sync)(?: .*)?|yarn(?: --[\w-]+)*"
@@ -49,5 +50,5 @@ def split_off_install(command: str) -> SplitCommand | None:
         return None
     rest = command
     for pipeline in reversed(installs):
-        rest = f"{rest[: pipeline.start]}true{rest[pipeline.end :]}"
+        rest = f"{rest[: pipeline.start]}{NOTHING}{rest[pipeline.end :]}"
     return SplitCommand(command[: installs[-1].end], rest)

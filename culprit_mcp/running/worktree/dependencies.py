@@ -18,6 +18,7 @@ from culprit_mcp.running.isolation.copier import Copier, is_real_folder, may_nam
 from culprit_mcp.running.supplies.inventory import Inventory, take_inventory, version_of
 from culprit_mcp.running.worktree.watching import FolderWatch
 from culprit_mcp.workspace.scratch import remove
+from shadow.errors import UserError
 from shadow.forgotten import forgotten_paths
 
 _FILES = "files"
@@ -63,7 +64,10 @@ class DependencyCopies:
         """`touched` is what runs have changed since the copies were last put right."""
         if not self._shelf:
             return
-        forgotten = [f"{self._supplies.root}/{path}" for path in forgotten_paths(self._shelf.state_dir)]
+        try:
+            forgotten = [f"{self._supplies.root}/{path}" for path in forgotten_paths(self._shelf.state_dir)]
+        except UserError:  # Then it is not known what may be kept.
+            return
         for copy, (source, live) in self._filled.items():
             if any(Path(source).is_relative_to(path) for path in forgotten):
                 continue

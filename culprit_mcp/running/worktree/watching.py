@@ -4,7 +4,7 @@ import ctypes
 import errno
 import os
 import struct
-import sys
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +28,9 @@ _EVENT = struct.Struct("iIII")  # The watch, what happened, a cookie, and the le
 _READ_BYTES = 1 << 16
 
 _LIMIT_FILE = "/proc/sys/fs/inotify/max_user_watches"
-_PARTS_OF_THE_LIMIT = 8  # The user's editor and servers draw on the same limit, and so do other workers.
+# The user's editor and servers draw on the same limits. So only a few workers watch, each with a part of the limit.
+_PARTS_OF_THE_LIMIT = 8
+_watchers = threading.Semaphore(4)
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR)
 
 
@@ -69,17 +71,23 @@ class FolderWatch:
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)
+            _watchers.release()
         self._descriptor = -1
         self._most_watches = 0
         self._folders = {}
         self.tops = []
 
     def _open(self) -> None:
-        if sys.platform == "linux" and self._descriptor < 0:
-            limit = int(Path(_LIMIT_FILE).read_text())
-            self._descriptor = self._system.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-            if self._descriptor >= 0:
-                self._most_watches = limit // _PARTS_OF_THE_LIMIT
+        if self._descriptor >= 0:
+            return
+        limit = int(Path(_LIMIT_FILE).read_text())  # Only Linux has it.
+        if not _watchers.acquire(blocking=False):
+            return
+        self._descriptor = self._system.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._descriptor < 0:
+            _watchers.release()
+        else:
+            self._most_watches = limit // _PARTS_OF_THE_LIMIT
 
     def _watch(self, folder: str) -> bool:
         """Returns whether it is a folder that was not watched under this path."""
