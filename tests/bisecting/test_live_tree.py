@@ -142,6 +142,7 @@ def test_very_deep_folders(p):
         p.run(sys.executable, "-c", dig.format(1100), cwd=p.root / "node_modules")
         p.blames(1, f"test -d node_modules/d/d/d && {CHECK} && {PYTHON} -S {p.base}/dig.py", QUICK)
         assert not os.listdir(p.base / "tmp")
+        assert not list(p.root.glob(".git/culprit-mcp/copies/*/files"))
     finally:
         p.run("sh", "-c", "chmod -R u+w node_modules; rm -rf node_modules")  # pytest could not.
 

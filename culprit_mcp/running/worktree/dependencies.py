@@ -20,6 +20,7 @@ from culprit_mcp.running.worktree.watching import FolderWatch
 from culprit_mcp.workspace.scratch import remove
 from shadow.errors import UserError
 from shadow.forgotten import forgotten_paths
+from shadow.listing import MAX_DEPTH
 
 _FILES = "files"
 _NOTES = "notes.json"
@@ -69,7 +70,8 @@ class DependencyCopies:
         except UserError:  # Then it is not known what may be kept.
             return
         for copy, (source, live) in self._filled.items():
-            if any(Path(source).is_relative_to(path) for path in forgotten):
+            is_too_deep = any(name.count("/") > MAX_DEPTH for name in live.folders())  # For tools that meet the shelf.
+            if is_too_deep or any(Path(source).is_relative_to(path) for path in forgotten):
                 continue
             private = [copy + path.removeprefix(source) for path in forgotten if path.startswith(f"{source}/")]
             with suppress(OSError):  # As on a full disk. The next search copies it anew.
