@@ -87,11 +87,11 @@ class World:
         node, undone = self.parse(tree)
         for start, end in self._stretches():
             if start <= node and start not in undone and (node < end or end in undone):
-                return Run("fail", "bug" if self.silent else self.broken[start - 1])
+                return self._todays_failure() if self.silent else Run("fail", self.broken[start - 1])
         if self.dice.random() < self.unrelated:
             return Run("fail", "unrelated", "unrelated")
         rate = self.after if self.has_bug(tree) else self.before
-        return Run("fail", "bug", "bug") if self.dice.random() < rate else Run("pass")
+        return self._todays_failure() if self.dice.random() < rate else Run("pass")
 
     def has_bug(self, tree):
         node, undone = self.parse(tree)
@@ -100,6 +100,9 @@ class World:
     def parse(self, tree):
         node, _, undone = tree.partition("|")
         return int(node), {int(number) for number in undone.split(",") if number}
+
+    def _todays_failure(self):
+        return Run("fail", "bug", "exit 1" if self.silent else "bug")
 
     def _stretches(self):
         marks = f".{self.broken}."

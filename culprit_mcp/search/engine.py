@@ -3,9 +3,10 @@
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
-from culprit_mcp.search.judges.judge import Judge
+from culprit_mcp.search.judges.judge import Ending, Judge
 from culprit_mcp.search.logbook import Logbook
 from culprit_mcp.search.space import Space
+from culprit_mcp.search.strategy.opening import open_search
 from culprit_mcp.search.strategy.stage import run_stage
 from culprit_mcp.search.view import View
 
@@ -19,10 +20,14 @@ class Search:
         self.logbook = logbook
         self.findings = Findings()
 
-    def run(self) -> Procedure[None]:
+    def open(self) -> Procedure[Ending | None]:
+        """The first runs of `run`. Returns None when there is something to search for."""
         self.logbook.names[self.judge.old] = (0, ())
         self.logbook.names[self.judge.today] = (self.space.graph.today, ())
-        ending = yield from self.judge.open()
+        return (yield from open_search(self.space, self.judge, self.logbook))
+
+    def run(self) -> Procedure[None]:
+        ending = yield from self.open()
         if ending:
             self.findings.status = ending
             return

@@ -48,6 +48,11 @@ class Run:
     def set_up_failed(self) -> bool:
         return self.signature == SET_UP_FAILED
 
+    @property
+    def is_silent(self) -> bool:
+        """It says no more than that it failed, so a failure for any other reason would look the same."""
+        return not self.failed_tests and not self.kind.isidentifier() and "\n" not in self.output.strip()
+
 
 @dataclass(frozen=True)
 class Batch:

@@ -20,6 +20,7 @@ class Findings:
     view: View | None = None
     posterior: Posterior | None = None
     culprit: int | None = None
+    is_in_doubt: bool = False  # Later changes rewrote the culprit's words, and may yet take the blame.
     confidence: float = 0
     undo: Undo = "not_tried"
     hunks: list[Part] = field(default_factory=list)  # Those of the culprit that are responsible.

@@ -6,6 +6,7 @@ The terms are defined in `strategy/__init__.py`. Information is measured in nats
 """
 
 import math
+from typing import NamedTuple
 
 # --- The model: hypotheses and undone trees ---
 
@@ -20,25 +21,53 @@ FALSE_CURE = 0.003
 # The same among hidden suspects. It is lower, since there the change whose undoing helps is called the culprit.
 HIDDEN_FALSE_CURE = 1e-4
 
-# --- The model: failure rates, as pairs of (before the culprit, after it) ---
+# --- The model: failure rates ---
 
-# A check that was always flaky.
-UNCHANGED_RATES = [(rate, rate) for rate in (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)]
+
+class Beta(NamedTuple):
+    """The prior of a failure rate, as if so many passes and failures had been seen."""
+
+    passes: float
+    failures: float
+
+
+class KindOfCheck(NamedTuple):
+    """The priors of the failure rates before the culprit and after it."""
+
+    before: Beta
+    after: Beta | None  # None if it is the very same rate.
+    least_rise: float = 0
+
+
+# These are not quite 0 and 1, so that evidence which fits no kind still ranks the hypotheses.
+NEVER = Beta(1e6, 1e-3)
+ALWAYS = Beta(1e-3, 1e6)
+# Any rate. The extremes are a little less likely, since they have kinds of their own.
+SOMETIMES = Beta(1.5, 1.5)
+# A check that failed most of the time would not have been put up with.
+SELDOM = Beta(3, 1)
+STEADY = KindOfCheck(NEVER, ALWAYS)
+NEWLY_FLAKY = KindOfCheck(NEVER, SOMETIMES)
+ALREADY_FLAKY = KindOfCheck(SELDOM, ALWAYS)
+# Smaller rises are left out, since they would take hundreds of runs to tell from none.
+FLAKIER = KindOfCheck(Beta(2, 1), Beta(1, 1.5), least_rise=0.2)
+ALWAYS_FAILED = KindOfCheck(ALWAYS, None)
+ALWAYS_FLAKY = KindOfCheck(Beta(1, 1), None)
 # A task that the culprit left alone. Unlike a command that is searched, it may hardly ever fail.
-UNTOUCHED_RATES = [(0.02, 0.02), *UNCHANGED_RATES]
-# The ways in which a culprit raises the rate. Small rises are left out, since they take many runs to tell from none.
-RISES = {
-    "steady": [(0.0, 1.0)],
-    "newly flaky": [(0.0, after) for after in (0.15, 0.3, 0.5, 0.7, 0.9)],
-    "already flaky": [(before, 1.0) for before in (0.05, 0.1, 0.25, 0.5)],
-    "flakier": [(before, after) for before in (0.05, 0.15) for after in (0.4, 0.6, 0.85)] + [(0.3, 0.6), (0.3, 0.85)],
-}
-# The weight of each for a command. Half is on a steady check, which makes that case cheap and flaky ones dearer.
-COMMAND_RISES = {"steady": 0.5, "newly flaky": 0.25, "already flaky": 0.1, "flakier": 0.15}
-# With no culprit, a command either always failed or was always flaky. Neither is much likelier than the other.
-COMMAND_ALWAYS_FAILED, COMMAND_ALWAYS_FLAKY = 0.4, 0.6
+UNTOUCHED = KindOfCheck(Beta(1.2, 0.8), None)
+
+# The chance that a command is steady. More makes that case cheaper, and a flaky one likelier to be taken for it.
+STEADY_BY_DEFAULT = 0.5
+# In a history of commits, whose tests were finished and kept green.
+STEADY_IN_COMMITS = 0.7
+# For a further fault of a check that has been steady all through the search for the first.
+STEADY_AFTER_A_SEARCH = 0.9
+# After the command was seen to pass and to fail on the same files. Something else may have changed between the two.
+STEADY_AFTER_A_FLAKE = 0.05
+# How the rest is shared.
+FLAKY_COMMANDS = {NEWLY_FLAKY: 0.5, ALREADY_FLAKY: 0.2, FLAKIER: 0.3}
 # The weights for one task of a suite. Tasks are noisy, so a steady one gets much less.
-TASK_RISES = {"steady": 0.15, "newly flaky": 0.1, "already flaky": 0.1, "flakier": 0.15}
+TASK_RISES = {STEADY: 0.15, NEWLY_FLAKY: 0.1, ALREADY_FLAKY: 0.1, FLAKIER: 0.15}
 # The rest: the task was untouched by the culprit, and looked worse by chance.
 TASK_UNTOUCHED = 0.5
 # A culprit that touches no task looks just like no regression, and no runs can rule it out. So its prior is kept this
@@ -47,10 +76,9 @@ UNTOUCHED_MARGIN = 20
 
 # --- Locating: when to stop ---
 
-# The grid of rates is thin below this failure rate, so the posterior is too sure of itself there,
-LOW_FAILURE_RATE = 0.55
-# and the accepted doubt is divided by this: 99.6% is needed for a stated 99%.
-LOW_RATE_CAUTION = 2.5
+# A flaky check is now and then taken for a steady one, and blamed wrongly. So once it has shown itself, the accepted
+# doubt is divided by this, which keeps the wrong answers of all flaky checks together within the stated share.
+FLAKY_CAUTION = 2.5
 # A clue never decides: the runs alone must make the answer likelier than all others together.
 CHANCE_WITHOUT_CLUES = 0.5
 # So many rounds in a row with no pass and no failure like today's end a search of a history that cannot be tested.
@@ -82,6 +110,12 @@ EXHAUSTED = 0.02
 LEAST_UNSEEN_USABLE = 2 * EXHAUSTED
 # A waiting first run is dropped once the chance on one side of its state is under this: it could tell nothing new.
 ONE_SIDED = 0.002
+# A leader is undone at once if its odds against all other changes reach this. Below, halving them saves more runs,
+ODDS_FOR_AN_EARLY_PROOF = 0.5
+# and so it does if the leader is not this many times likelier than the next, as when few changes are left.
+LEAD_OF_A_CLUE = 1.5
+# With an old end that the user vouches for, it is only run if nothing has passed after this many rounds.
+ROUNDS_WITHOUT_THE_OLD_END = 3
 # Above this chance the leader's edge is run at once. It is needed in the end, and tells about the rates meanwhile.
 LEADER_FOR_EDGE = 0.6
 # Above this chance, undoing the leader replaces repeating a passing state. It tells as much, and is the proof too.
@@ -177,6 +211,8 @@ MAX_LATER_WRITERS = 4
 RAREST_FAILURE = 0.25
 # So many failures that all differ show that the output holds something random. Two may just be two faults.
 FAILURES_FOR_RANDOM_OUTPUT = 3
+# A failure moves from test to test if none of them shows it in more than this share of the failing runs.
+MOVES_UP_TO = 0.7
 # When other states fail in another way, today's failure must show this often, lest it was the odd one out.
 TARGET_LEAD = 2
 # If today's tree has failed in another way too, it must lead by this many runs.

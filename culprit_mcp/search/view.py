@@ -93,6 +93,11 @@ class View:
         """Whether a run there passed, or failed as today's does."""
         return self.tally(node).runs > 0
 
+    def has_flaked(self) -> bool:
+        """Whether some state or undone tree has both passed and failed."""
+        trees = [*self.trees.values(), *(undo.tree for undo in self.undos.values())]
+        return any(self.judge.has_flaked(tree) for tree in trees if tree)
+
     def first_failing_state(self, changes: Collection[int]) -> int | None:
         """The earliest state seen to fail that holds all of `changes`, or None for today."""
         for node in sorted(self.trees):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import cycle, islice
 
 from culprit_mcp.search import tuning
@@ -33,7 +34,7 @@ class CommandJudge(Judge):
             self.rates = rates.STEADY
             self.passes_needed = 1
         else:
-            self.rates = rates.COMMAND
+            self.rates = rates.for_a_command(policy.steady)
             self.passes_needed = passes_to_rule_out(tuning.RAREST_FAILURE, policy.confidence)
         self._target: TargetFailure | None = None
         self._runs_behind_target = (0, 0)
@@ -60,8 +61,7 @@ class CommandJudge(Judge):
             yield from self.look(list(islice(cycle([self.today, self.old]), self.width)))
 
     def open(self) -> Procedure[Ending | None]:
-        yield from self.first_look()
-        ending = yield from self._wait_for_a_failure()
+        ending = yield from self.wait_for_a_failure()
         if ending:
             return ending
         if not self.has_seen(self.old):
@@ -72,8 +72,9 @@ class CommandJudge(Judge):
             return "error"
         return None
 
-    def _wait_for_a_failure(self) -> Procedure[Ending | None]:
+    def wait_for_a_failure(self) -> Procedure[Ending | None]:
         """Run today's tree until it fails, or has passed often enough."""
+        yield from self.first_look()
 
         def outcomes() -> list[str]:
             return [run.outcome for run in self.evidence.of(self.today)]
@@ -114,8 +115,9 @@ class CommandJudge(Judge):
     def _target_is_in_doubt(self) -> bool:
         """Other states failing in another way may mean that today's first failure was the odd one out."""
         today = self.readings(self.today)
-        lead = today.count("fail") - today.count("other")
-        strays = sum(self.readings(tree).count("other") for tree in self._looked_at if not self._is_skipped(tree))
+        lead = today.count("fail") + self.policy.failures_seen - today.count("other")
+        runs = [run for tree in self._looked_at if not self._is_skipped(tree) for run in self.evidence.of(tree)]
+        strays = sum(map(self.target.is_a_stray, runs))
         enough = tuning.CONTESTED_TARGET_LEAD if "other" in today else tuning.TARGET_LEAD
         return lead <= strays and lead < enough
 
@@ -156,16 +158,28 @@ class CommandJudge(Judge):
         if self.policy.deterministic or self._is_skipped(tree):
             return 0
         # Either the state is half-finished, or an unrelated flake struck each time. Bayes' rule weighs the two.
-        is_known = self._comes_and_goes(self.evidence.of(tree)[-1].signature)
-        flake = tuning.KNOWN_FLAKE_RATE if is_known else tuning.UNKNOWN_FLAKE_RATE
-        unlucky = (1 - tuning.BROKEN_STATES) * flake**others
+        last = self.evidence.of(tree)[-1]
+        if self._comes_and_goes(last.signature):
+            flake = tuning.KNOWN_FLAKE_RATE
+            unlucky = flake**others
+        elif self._does_not_load(last):
+            return 0
+        else:  # Each time that it came again on another tree speaks against a flake too.
+            flake = tuning.UNKNOWN_FLAKE_RATE
+            unlucky = flake**others * tuning.KNOWN_FLAKE_RATE ** self._repeats_of(last.signature, besides=tree)
+        unlucky *= 1 - tuning.BROKEN_STATES
         return (1 - flake) * unlucky / (unlucky + tuning.BROKEN_STATES)
 
     def failures(self) -> list[Run]:
         return self._runs_read_as("fail", self.today)
 
     def aimed_at(self, old: str, today: str) -> "CommandJudge":
-        judge = CommandJudge(self.evidence, self.policy, old, today)
+        policy = self.policy
+        if today != self.today:
+            policy = replace(policy, failures_seen=0)
+            if policy.steady >= tuning.STEADY_BY_DEFAULT and not self.has_met_a_flake():
+                policy = replace(policy, steady=tuning.STEADY_AFTER_A_SEARCH)
+        judge = CommandJudge(self.evidence, policy, old, today)
         judge.say = self.say
         return judge
 
@@ -174,17 +188,23 @@ class CommandJudge(Judge):
         for run in self.evidence.of(tree):
             if target.read(run) == "pass":
                 return True
-            if target.reached_the_tests(run) and any(test not in run.failed_tests for test in target.tests):
+            if target.spares_a_test(run):
                 return True
         return False
 
     def fails_by_a_fault(self, tree: str) -> bool:
         if self.has_failed(tree):
             return True
-        # Where today's failure is of such a kind itself, that kind says nothing of being half-finished.
-        todays = {error_class(kind) for kind in self.target.tests.values()}
-        unfinished = tuple(kind for kind in _UNFINISHED if kind not in todays)
-        return any(not kind.startswith(unfinished) for kind in self._kinds_of_failure(tree))
+        return any(not self._is_unfinished(kind) for kind in self._kinds_of_failure(tree))
+
+    def may_hide_a_fault(self, tree: str) -> bool:
+        runs = self.evidence.of(tree)
+        if not runs or self.has_result(tree) or self._is_skipped(tree):
+            return False
+        return not any(self._does_not_load(run) or self._comes_and_goes(run.signature) for run in runs)
+
+    def has_met_a_flake(self) -> bool:
+        return any(len({run.signature for run in self.evidence.of(tree)}) > 1 for tree in self._looked_at)
 
     def is_clean(self, tree: str) -> bool:
         always_failed = {test for run in self.evidence.of(self.old) for test in run.failed_tests}
@@ -204,6 +224,21 @@ class CommandJudge(Judge):
         if tests:
             return [kind for run in failed for test, kind in run.failed_tests.items() if test in tests]
         return [run.kind for run in failed if run.kind.isidentifier()]
+
+    def _is_unfinished(self, kind: str) -> bool:
+        """Where today's failure is of such a kind itself, that kind says nothing of being half-finished."""
+        todays = {error_class(kind) for kind in self.target.tests.values()}
+        return kind.startswith(tuple(name for name in _UNFINISHED if name not in todays))
+
+    def _does_not_load(self, run: Run) -> bool:
+        """Such a failure is no flake, and hides no fault."""
+        return all(map(self._is_unfinished, run.failed_tests.values() or [run.kind]))
+
+    def _repeats_of(self, signature: str, besides: str) -> int:
+        """How often a tree that had failed in this way did so again."""
+        trees = self._looked_at - {besides}
+        counts = [sum(run.signature == signature for run in self.evidence.of(tree)) for tree in trees]
+        return sum(count - 1 for count in counts if count)
 
     def _is_skipped(self, tree: str) -> bool:
         """Whether its runs tested nothing, so that another would not either."""

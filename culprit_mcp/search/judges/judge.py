@@ -18,12 +18,15 @@ Ending = Literal["no_regression", "never_passed", "error"]
 
 @dataclass(frozen=True)
 class Policy:
-    """The user's settings that the search obeys."""
+    """The user's settings that the search obeys, and what was known of the check before it began."""
 
     confidence: float = 0.99
     runs: int = 1  # At least this many at each step.
     deterministic: bool = False  # Every single run is trusted.
     width: int = 1  # How many runs can be made at once.
+    steady: float = tuning.STEADY_BY_DEFAULT  # The chance that a command gives one result on each tree.
+    failures_seen: int = 0  # How often today's state failed in this way before the search's own runs.
+    trusts_the_old_end: bool = False  # The user says that the check passed there.
 
 
 class Judge(ABC):
@@ -72,6 +75,11 @@ class Judge(ABC):
     def aimed_at(self, old: str, today: str) -> "Judge":
         """A judge of the same kind for other ends."""
 
+    def wait_for_a_failure(self) -> Procedure[Ending | None]:
+        """The part of `open` that needs only today's tree."""
+        yield from ()
+        return None
+
     def sample(self, tree: str) -> Procedure[None]:
         """Make the smallest useful number of runs."""
         yield from self.look([tree])
@@ -97,8 +105,24 @@ class Judge(ABC):
         """Whether a run there failed as finished code does, and not for being half-finished."""
         return self.has_failed(tree)
 
+    def may_hide_a_fault(self, tree: str) -> bool:
+        """Whether it only failed in another way than today's, and not as code that does not load."""
+        return False
+
+    def fail_alike(self, tree: str, other: str) -> bool:
+        """Whether the two share a failure."""
+        return bool(self._signatures(tree) & self._signatures(other))
+
+    def passed_outright(self, tree: str) -> bool:
+        """Whether a run there had no failure of any kind."""
+        return any(run.outcome == "pass" and not run.mistake for run in self.evidence.on(tree))
+
     def is_clean(self, tree: str) -> bool:
         """Whether a tree that is free of today's failure has no new one either."""
+        return True
+
+    def has_met_a_flake(self) -> bool:
+        """Whether any tree has given two results."""
         return True
 
     def no_counts(self) -> Floats:
@@ -109,6 +133,10 @@ class Judge(ABC):
         """The counts of all tasks together."""
         passes, failures = self.counts(tree).sum(axis=0)
         return Tally(int(passes), int(passes + failures))
+
+    def has_flaked(self, tree: str) -> bool:
+        """Whether one task has both passed there and failed as today's does."""
+        return bool(self.counts(tree).all(axis=1).any())
 
     def has_seen(self, tree: str) -> bool:
         return bool(self.evidence.on(tree))
@@ -131,6 +159,9 @@ class Judge(ABC):
     def is_exhausted(self, tree: str) -> bool:
         """Whether it is no use to run it again."""
         return self.is_unlikely_usable(tree, below=tuning.EXHAUSTED)
+
+    def _signatures(self, tree: str) -> set[str]:
+        return {run.signature for run in self.evidence.on(tree) if run.outcome == "fail"}
 
 
 def counts_of_one_task(passes: int, failures: int) -> Floats:

@@ -15,6 +15,8 @@ class TargetFailure:
     """Today's failure: of those seen today, the one that has risen most since the old end.
 
     It is a set of failing tests if most of today's failures name some. Otherwise it is the signature of a whole run.
+    A failure *moves* if no one test shows it every time, as when shuffled tests spoil whichever comes next. Then it
+    is any test that fails in the same way.
     """
 
     def __init__(self, today: list[Run], old: list[Run]) -> None:
@@ -27,8 +29,12 @@ class TargetFailure:
         self._failing_today = {failure for run in with_tests for failure in self._test_failures(run)}
         self._runners_finished = max((run.finished for run in with_tests), default=0)
         self.tests: dict[str, str] = {}  # Test id to kind of failure.
+        self._failing_before = {test for run in old for test in run.failed_tests}
+        self._moves = False
         if with_tests and len(with_tests) >= len(failed) / 2:
-            self.tests = dict(_most_risen(today, old, self._test_failures))
+            moving = self._moving_failures(today, old)
+            self._moves = bool(moving)
+            self.tests = dict(moving or _most_risen(today, old, self._test_failures))
         self._signatures = _most_risen(today, old, self._signature_if_failed)[:1]
 
     def read(self, run: Run) -> Reading:
@@ -39,11 +45,22 @@ class TargetFailure:
         if not self.tests:
             return "fail" if self._signature(run) in self._signatures else "other"
         own = [(test, kind) for test, kind in self._test_failures(run) if test in self.tests]
-        if any(kind == self.tests[test] for test, kind in own):
+        if any(kind == self.tests[test] for test, kind in own) or (self._moves and self._fails_likewise(run)):
             return "fail"
         if not own and self.reached_the_tests(run):
             return "pass"
         return "other"
+
+    def is_a_stray(self, run: Run) -> bool:
+        """Whether it failed as today's tree has not, which might yet do so too."""
+        reading = self.read(run)
+        return reading == "other" or (reading == "pass" and self._fails_likewise(run))
+
+    def spares_a_test(self, run: Run) -> bool:
+        """Whether it got through one of the target's tests."""
+        if self._moves or not self.reached_the_tests(run):
+            return False
+        return any(test not in run.failed_tests for test in self.tests)
 
     def reached_the_tests(self, run: Run) -> bool:
         """Whether the target's tests ran, although some tests failed.
@@ -55,6 +72,23 @@ class TargetFailure:
         if self._failing_today.issuperset(self._test_failures(run)):
             return True
         return run.finished >= self._runners_finished > 0
+
+    def _moving_failures(self, today: list[Run], old: list[Run]) -> list[tuple[str, str]]:
+        """All of today's new failures, if they move. Not if other tests come and go anyway, as the old end shows."""
+        always = {test for test in self._failing_before if all(test in run.failed_tests for run in today + old)}
+        if self._failing_before - always:
+            return []
+        by_run = [[failure for failure in self._test_failures(run) if failure[0] not in always] for run in today]
+        with_new_ones = [failures for failures in by_run if failures]
+        counts = Counter(test for failures in with_new_ones for test, _ in failures)
+        if not counts or max(counts.values()) > tuning.MOVES_UP_TO * len(with_new_ones):
+            return []
+        return [failure for failures in with_new_ones for failure in failures]
+
+    def _fails_likewise(self, run: Run) -> bool:
+        """Whether any test that did not fail at the old end fails in the same way as one of the target's."""
+        kinds = set(self.tests.values())
+        return any(kind in kinds and test not in self._failing_before for test, kind in self._test_failures(run))
 
     def _test_failures(self, run: Run) -> list[tuple[str, str]]:
         if self._only_kinds:

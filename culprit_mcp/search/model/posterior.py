@@ -7,11 +7,11 @@ Rates. Each task fails at an unknown rate b on good trees, and a on bad ones. Ru
 rates of different tasks. A command is one task. A run that fails in another way than today's is not counted at all.
 
 Prior. "None" gets NO_CULPRIT, and the nodes share the rest in proportion to the weights of the clues. The pair (b, a)
-is drawn from a grid π, which depends only on whether there is a culprit: see `rates.py`.
+has a continuous prior π, which depends only on whether there is a culprit: see `rates.py`.
 
 Likelihood. If a task had P passes and F failures on good trees, and P' and F' on bad ones, then
 
-    L = Π over tasks of  Σ over (b, a) of  π(b, a) · (1 - b)^P · b^F · (1 - a)^P' · a^F'
+    L = Π over tasks of  ∫∫ π(b, a) · (1 - b)^P · b^F · (1 - a)^P' · a^F' db da
 
 Undone trees. Today's tree without some changes should be good if h is among them, and bad otherwise. That can be
 wrong, so the model sums over *cases*, each of which says which undone trees are bad. A case is two choices:
@@ -27,12 +27,15 @@ Posterior. With W the product of a case's two weights,
 
     P(h | runs)  ∝  prior(h) · Σ over cases c of  W(c) · L(h, c)
 
+Prediction. The chance of some further runs is the likelihood with them, over the likelihood without them.
+
 Hypotheses that no tree tells apart have the same likelihood, so it is computed once for each *group* of them. The axes
-of the arrays are s (sample), g (group), c (case), t (task), r (pair of rates) and k (passes, failures).
+of the arrays are s (sample), g (group), c (case), t (task) and k (passes, failures).
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy  # Its subpackages load on first use.
@@ -43,6 +46,8 @@ from culprit_mcp.search.graph import Floats, Mask
 from culprit_mcp.search.model.rates import RatePrior
 
 TINY = 1e-300  # Stands in for a total of 0, to divide by.
+_A_PASS = np.array([1.0, 0.0])
+_A_FAILURE = np.array([0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -73,28 +78,34 @@ class Posterior:
         states: Sequence[StateSample],
         undos: Sequence[UndoSample] = (),
     ) -> None:
-        # [k, r]: the log chance of a pass and of a failure.
-        self._log_good = np.log([1 - rates.before, rates.before])
-        self._log_bad = np.log([1 - rates.after, rates.after])
-
         node_marks, counts = _stack(states, undos, len(prior), tasks)
         self._group_of, marks = _group_hypotheses(node_marks)
         is_bad, case_weights = _cases(marks[len(states) :] > 0, undos)
-        on_bad_trees = _counts_on_bad_trees(marks[: len(states)], is_bad, counts)
-        on_good_trees = counts.sum(axis=0) - on_bad_trees
+        self._rates = rates
+        self._on_bad_trees = _counts_on_bad_trees(marks[: len(states)], is_bad, counts)
+        self._on_good_trees = counts.sum(axis=0) - self._on_bad_trees
+        groups = marks.shape[1]
+        self._has_culprit = (np.arange(groups) < groups - 1).astype(float)[:, None, None]
 
-        # [g, c, t, r]: log of π(b, a) · (1 - b)^P · b^F · (1 - a)^P' · a^F'
-        log_pi = _log_rate_prior(rates, groups=marks.shape[1])
-        log_terms = log_pi + on_good_trees @ self._log_good + on_bad_trees @ self._log_bad
-        log_evidence, case_chances, rate_chances = _sum_out(log_terms, case_weights)
-        self._log_rate_chances = _log(rate_chances)
+        self._log_by_task = self._log_likelihood()
+        log_by_case = _log(case_weights) + self._log_by_task.sum(axis=2)
+        log_evidence = np.logaddexp.reduce(log_by_case, axis=1)
+        self._log_case_chances = log_by_case - log_evidence[:, None]  # log P(c | g)
 
         # Each of these has a row for each hypothesis.
         self.weights: Floats = scipy.special.softmax(_log_prior(prior) + log_evidence[self._group_of])
-        self.rates_before: Floats = (rate_chances @ rates.before)[self._group_of]  # The expected b of each task.
-        self.rates_after: Floats = (rate_chances @ rates.after)[self._group_of]  # The expected a of each task.
-        curing_cases = case_chances[:, : len(undos) + 1]
+        curing_cases = np.exp(self._log_case_chances[:, : len(undos) + 1])
         self.curable: Floats = curing_cases.sum(axis=1)[self._group_of]  # The chance that undoing h cures today.
+
+    @cached_property
+    def rates_before(self) -> Floats:
+        """For each hypothesis and task, the expected b: the chance that the next run of a good tree fails."""
+        return self._chance_of_failing(self._log_likelihood(good=_A_FAILURE), self._log_likelihood(good=_A_PASS))
+
+    @cached_property
+    def rates_after(self) -> Floats:
+        """The same for a, and a bad tree."""
+        return self._chance_of_failing(self._log_likelihood(bad=_A_FAILURE), self._log_likelihood(bad=_A_PASS))
 
     @property
     def chances(self) -> Floats:
@@ -129,14 +140,23 @@ class Posterior:
 
         By Bayes' rule, its odds are  prior / (1 - prior) · P(counts | good) / P(counts | bad).
         """
-        if_good = self._log_likelihood(counts, self._log_good)
-        if_bad = self._log_likelihood(counts, self._log_bad)
+        if_good = self._log_prediction(self._log_likelihood(good=counts))
+        if_bad = self._log_prediction(self._log_likelihood(bad=counts))
         return np.asarray(scipy.special.expit(np.log(prior / (1 - prior)) + if_good - if_bad))
 
-    def _log_likelihood(self, counts: Floats, log_outcomes: Floats) -> Floats:
-        """Under each hypothesis, of `counts` at the rates that the other runs suggest."""
-        by_task = scipy.special.logsumexp(self._log_rate_chances + counts @ log_outcomes, axis=2)
-        return np.asarray(by_task.sum(axis=1)[self._group_of])
+    def _log_likelihood(self, good: Floats | float = 0, bad: Floats | float = 0) -> Floats:
+        """As [g, c, t], of the runs so far and of these further ones."""
+        return self._rates.log_likelihood(self._on_good_trees + good, self._on_bad_trees + bad, self._has_culprit)
+
+    def _log_prediction(self, log_with_more_runs: Floats) -> Floats:
+        """Under each hypothesis, the log chance of those runs."""
+        by_case = self._log_case_chances + (log_with_more_runs - self._log_by_task).sum(axis=2)
+        return np.asarray(np.logaddexp.reduce(by_case, axis=1)[self._group_of])
+
+    def _chance_of_failing(self, log_with_a_failure: Floats, log_with_a_pass: Floats) -> Floats:
+        by_case = scipy.special.expit(log_with_a_failure - log_with_a_pass)
+        # Σ over cases c of  P(c | g) · by_case[g, c, t]
+        return np.asarray(np.einsum("gc,gct->gt", np.exp(self._log_case_chances), by_case)[self._group_of])
 
 
 def _stack(states: Sequence[StateSample], undos: Sequence[UndoSample], nodes: int, tasks: int) -> tuple[Floats, Floats]:
@@ -184,25 +204,6 @@ def _counts_on_bad_trees(holds_culprit: Floats, is_bad: Floats, counts: Floats) 
     # Σ over undone trees s of  is_bad[s, g, c] · counts[s, t, k]
     on_undone_trees = np.einsum("sgc,stk->gctk", is_bad, counts[states:])
     return np.asarray(on_states + on_undone_trees)
-
-
-def _log_rate_prior(rates: RatePrior, groups: int) -> Floats:
-    """log π, as [g, 1, 1, r]."""
-    weights = np.array([rates.with_culprit] * (groups - 1) + [rates.without_culprit])
-    return _log(weights)[:, None, None]
-
-
-def _sum_out(log_terms: Floats, case_weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Sum over the rates and the cases. Gives log Σ W · L as [g], P(c | g) as [g, c], and P(r | g) as [g, t, r]."""
-    log_by_task = scipy.special.logsumexp(log_terms, axis=3)
-    log_by_case = _log(case_weights) + log_by_task.sum(axis=2)
-    log_evidence = scipy.special.logsumexp(log_by_case, axis=1)
-
-    case_chances = np.exp(log_by_case - log_evidence[:, None])
-    rate_chances_by_case = np.exp(log_terms - log_by_task[..., None])
-    # P(r | g) = Σ over cases c of  P(c | g) · P(r | g, c), for each task
-    rate_chances = np.einsum("gc,gctr->gtr", case_chances, rate_chances_by_case)
-    return log_evidence, case_chances, rate_chances
 
 
 def _log_prior(weights: Floats) -> Floats:

@@ -55,7 +55,10 @@ def _state_samples(view: View, leaving_out: str | None) -> dict[str, StateSample
     samples = {}
     for tree, nodes in places.items():
         has_change = np.mean([view.graph.ancestors(node).astype(float) for node in nodes], axis=0)
-        samples[tree] = StateSample(has_change, view.judge.counts(tree))
+        counts = view.judge.counts(tree)
+        if tree == view.judge.today:
+            counts = counts + np.array([0, view.judge.policy.failures_seen])
+        samples[tree] = StateSample(has_change, counts)
     return samples
 
 

@@ -50,6 +50,25 @@ def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
     return bool((chances_usable(view)[splits] < tuning.LIKELY_BROKEN).all())
 
 
+def group_that_masks(view: View) -> tuple[int, ...] | None:
+    """The fewest changes whose undoing gave today's tree a failure that states before them have too.
+
+    That failure may still stand, behind today's: see `proof/masked.py`. No group counts once some undoing has helped.
+    """
+    judge = view.judge
+    undone = {group: undo.tree for group, undo in view.undos.items() if undo.tree}
+    if any(map(judge.has_passed, undone.values())):
+        return None
+    hiding = {node: tree for node, tree in view.trees.items() if tree and judge.may_hide_a_fault(tree)}
+    for group in sorted(undone, key=len):
+        if not judge.may_hide_a_fault(undone[group]):
+            continue
+        earlier = [tree for node, tree in hiding.items() if not view.graph.contains(node, group[-1])]
+        if sum(judge.fail_alike(tree, undone[group]) for tree in earlier) >= tuning.STATES_FOR_A_STRETCH:
+            return group
+    return None
+
+
 def no_state_can_tell(view: View, posterior: Posterior, usable: Floats) -> bool:
     """Whether no state that can still be run would split the suspects. More runs would then only refine the rates."""
     confidence = view.judge.policy.confidence

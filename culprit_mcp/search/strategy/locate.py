@@ -1,6 +1,9 @@
 """Finds the change at which today's failure began. The stopping rule is stated in this package's docstring."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
@@ -8,7 +11,7 @@ from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.model.posterior import Posterior
 from culprit_mcp.search.strategy.belief import posterior_of, posterior_without_clues
 from culprit_mcp.search.strategy.choose import best_states, best_undo
-from culprit_mcp.search.strategy.hidden import are_few_and_hidden, chances_usable, has_unusable_edge, no_state_can_tell
+from culprit_mcp.search.strategy.hidden import chances_usable, has_unusable_edge, no_state_can_tell
 from culprit_mcp.search.strategy.looking import look_at
 from culprit_mcp.search.strategy.settling import next_to_settle, undo_verdict
 from culprit_mcp.search.view import View
@@ -26,10 +29,10 @@ class NextRuns:
         return not self.nodes and not self.trees
 
 
-def locate(view: View, *, until_hidden: bool = False) -> Procedure[Posterior]:
+def locate(view: View, until: Callable[[Posterior], bool] = lambda posterior: False) -> Procedure[Posterior]:
     """Run trees until one node, or "no culprit", reaches the confidence, or nothing can tell more.
 
-    With `until_hidden`, it returns as soon as a few suspects are left within a half-finished stretch.
+    It returns early once `until` holds.
     """
     fruitless_rounds = 0
     while True:
@@ -38,7 +41,7 @@ def locate(view: View, *, until_hidden: bool = False) -> Procedure[Posterior]:
         view.logbook.posterior = posterior
         if posterior.no_culprit >= view.judge.policy.confidence or fruitless_rounds > tuning.MAX_FRUITLESS_ROUNDS:
             return posterior
-        if until_hidden and are_few_and_hidden(view, posterior):
+        if until(posterior):
             return posterior
 
         posterior, runs = _plan_round(view, posterior)
@@ -51,9 +54,18 @@ def locate(view: View, *, until_hidden: bool = False) -> Procedure[Posterior]:
             fruitless_rounds += 1
 
 
+def run_one_round(view: View) -> Procedure[list[str]]:
+    """As `locate` would. Returns the trees that it ran."""
+    posterior, runs = _plan_round(view, posterior_of(view))
+    view.logbook.posterior = posterior
+    if not runs.is_empty:
+        yield from _run_round(view, runs)
+    return [*filter(None, map(view.tree, runs.nodes)), *runs.trees]
+
+
 def _plan_round(view: View, posterior: Posterior) -> tuple[Posterior, NextRuns]:
     """The posterior to go by, and the next runs. There are none when locating is done."""
-    if posterior.leader_chance < _chance_needed(view, posterior):
+    if posterior.leader_chance < _chance_needed(view):
         return posterior, _most_telling_runs(view, posterior)
     checks = _last_checks(view, posterior.leader)
     if checks.is_empty:
@@ -63,10 +75,10 @@ def _plan_round(view: View, posterior: Posterior) -> tuple[Posterior, NextRuns]:
     return posterior, checks
 
 
-def _chance_needed(view: View, posterior: Posterior) -> float:
+def _chance_needed(view: View) -> float:
     confidence = view.judge.policy.confidence
-    if posterior.failure_rate_today < tuning.LOW_FAILURE_RATE:
-        return 1 - (1 - confidence) / tuning.LOW_RATE_CAUTION
+    if view.judge.sees_through and view.has_flaked():
+        return 1 - (1 - confidence) / tuning.FLAKY_CAUTION
     return confidence
 
 
@@ -82,6 +94,8 @@ def _run_round(view: View, runs: NextRuns) -> Procedure[bool]:
 def _most_telling_runs(view: View, posterior: Posterior) -> NextRuns:
     width = view.judge.width
     edge = _unseen_edge(view, posterior.leader)
+    if early_proof := _early_proof(view, posterior):
+        return NextRuns(edge[: width - 1], [early_proof])
     if edge and view.undos and posterior.leader_chance > tuning.LEADER_FOR_EDGE:
         return NextRuns(edge[:width])
 
@@ -101,6 +115,21 @@ def _most_telling_runs(view: View, posterior: Posterior) -> NextRuns:
     if posterior.leader_chance > tuning.LEADER_FOR_PROOF:
         return _with_proof_for_repeats(view, posterior.leader, nodes)
     return NextRuns(nodes)
+
+
+def _early_proof(view: View, posterior: Posterior) -> str | None:
+    """Today's tree without a change that the clues single out. If that passes, only its edge is left to run."""
+    leader = posterior.leader
+    others = posterior.chances.sum() - posterior.leader_chance
+    runner_up = np.partition(posterior.chances, -2)[-2]
+    if posterior.leader_chance < max(tuning.ODDS_FOR_AN_EARLY_PROOF * others, tuning.LEAD_OF_A_CLUE * runner_up):
+        return None
+    if not view.judge.sees_through or (leader,) in view.undos or view.has_flaked():
+        return None
+    tree, _ = undo_verdict(view, leader)
+    if tree is None or view.judge.has_seen(tree):
+        return None
+    return tree
 
 
 def _seems_hidden(view: View, posterior: Posterior, best_nodes: list[int], usable: Floats) -> bool:

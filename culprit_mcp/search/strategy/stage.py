@@ -6,10 +6,11 @@ Each procedure here fills in the findings and returns None, or else returns the 
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.model.posterior import Posterior
-from culprit_mcp.search.strategy.hidden import are_few_and_hidden, suspects_of
+from culprit_mcp.search.strategy.hidden import are_few_and_hidden, group_that_masks, suspects_of
 from culprit_mcp.search.strategy.locate import locate
 from culprit_mcp.search.strategy.passing import find_any_pass
 from culprit_mcp.search.strategy.proof.conclude import conclude, untangle
+from culprit_mcp.search.strategy.proof.masked import masking_pair
 from culprit_mcp.search.strategy.proof.pieces import pieces_at_fault
 from culprit_mcp.search.strategy.proof.undoing import Undoing
 from culprit_mcp.search.view import View
@@ -17,9 +18,21 @@ from culprit_mcp.search.view import View
 
 def run_stage(view: View, found: Findings) -> Procedure[int | None]:
     judge = view.judge
-    posterior = yield from locate(view, until_hidden=judge.sees_through)
 
-    if judge.sees_through and are_few_and_hidden(view, posterior):
+    def is_hidden(posterior: Posterior) -> bool:
+        return judge.sees_through and are_few_and_hidden(view, posterior)
+
+    posterior = yield from locate(view, until=lambda now: is_hidden(now) or group_that_masks(view) is not None)
+
+    if group_that_masks(view):
+        undoing = Undoing(view, posterior.leader)
+        if pair := (yield from masking_pair(undoing)):
+            found.posterior = posterior
+            found.suspects = pair
+            return (yield from untangle(undoing, found))
+        posterior = yield from locate(view, until=is_hidden)
+
+    if is_hidden(posterior):
         # Trying their hunks is cheaper than running every half-finished state between them.
         found.posterior = posterior
         undoing = Undoing(view, posterior.leader)

@@ -37,6 +37,9 @@ def conclude(undoing: Undoing, found: Findings, culprit: int, at_fault: Sequence
         found.cure = tree
     elif view.judge.undoes:
         found.undo = "still_fails" if tree else "conflicts"
+        if tree and _stands_beside_others(view, culprit, tree):
+            found.status = "found"
+            found.culprit = culprit
         hunks = yield from find_curing_hunks(undoing, culprit, list(at_fault))
         if not hunks:
             return (yield from _conclude_without_a_cure(undoing, found, culprit, at_fault))
@@ -71,11 +74,22 @@ def _undo_it_whole(view: View, culprit: int) -> Procedure[tuple[str | None, bool
     if tree is None:
         return None, False
     if not judge.has_result(tree):
-        if not judge.policy.deterministic:
+        if not judge.policy.deterministic and judge.has_met_a_flake():
             for _ in range(tuning.PROOF_RETRIES):
                 yield from judge.sample(tree)
         is_good = yield from settle(view, tree, tuning.CURE_RATE, culprit)
     return tree, is_good is True and judge.is_clean(tree)
+
+
+def _stands_beside_others(view: View, culprit: int, undone: str) -> bool:
+    """Whether it is the culprit, whatever else must be undone.
+
+    The states single it out, nothing has rewritten its words since, and undoing it takes some of the failure away.
+    """
+    judge = view.judge
+    if rivals_of(view, culprit).any() or view.space.rewrites(view.space.hunks(culprit)):
+        return False
+    return judge.is_better(undone) or judge.may_hide_a_fault(undone)
 
 
 def _conclude_without_a_cure(
@@ -97,6 +111,11 @@ def _conclude_without_a_cure(
     floor = yield from _find_a_mend(view, culprit, nodes_of(others.parts))
     if floor is not None:
         return floor
+    if found.cured_with and all(run.is_silent for run in view.judge.failures()):
+        # It may only have left the code half-finished, for one of those to finish with a fault of its own.
+        withdraw_blame(found, "ambiguous", [culprit, *rewriters])
+        found.cured_together = found.suspects
+        return None
     if others.parts:
         parts = yield from without_mended_changes(undoing, culprit, others.parts)
         culprit = blame_the_first(view, found, parts, located=culprit)
@@ -131,12 +150,12 @@ def _refine(undoing: Undoing, found: Findings, doubts: list[int]) -> Procedure[N
     If the search is stopped meanwhile, a culprit whose fault may have been mended goes back to being a suspect.
     """
     chains = undoing.view.space.rewrites(found.hunks) if found.hunks else []
-    is_in_doubt = any(len(chain) > 1 or not found.cure for chain in chains)
+    found.is_in_doubt = any(len(chain) > 1 or not found.cure for chain in chains)
     try:
         yield from shrink_hunks(undoing, found)
         yield from rule_out_mends(undoing, found, doubts)
-        is_in_doubt = False
+        found.is_in_doubt = False
     finally:
-        if is_in_doubt:
+        if found.is_in_doubt:
             rewriters = {node for chain in chains for node in chain}
             withdraw_blame(found, "inconclusive", {found.hunks[0].node, *rewriters})

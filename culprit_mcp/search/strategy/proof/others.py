@@ -48,6 +48,19 @@ def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Proced
         view.logbook.posterior = shown_posterior  # The user is shown the chances of the first culprit.
 
 
+def culprit_behind(view: View, held: list[Part]) -> Procedure[list[Part]]:
+    """What brought the failure that today's tree has without `held`, anywhere in the range. Empty if not found."""
+    shown_posterior = view.logbook.posterior
+    try:
+        rest = yield from _view_without(view, view.floor, held)
+        if rest is None:
+            return []
+        further = yield from _next_culprit(rest)
+        return further.parts
+    finally:
+        view.logbook.posterior = shown_posterior
+
+
 def without_mended_changes(undoing: Undoing, first: int, others: list[Part]) -> Procedure[list[Part]]:
     """The parts that must be undone. A change is cleared if undoing the rest is enough: its fault was mended since."""
     parts = [Part(first), *others]

@@ -156,4 +156,20 @@ def _one_at_fault(cure: JointCure, needed: list[Part]) -> Procedure[int | None]:
     with_only_the_first = [cure.tree_without(all_but_the_first), view.tree(first)]
     if any(view.judge.fails_by_a_fault(tree) for tree in with_only_the_first if tree):
         return first
+    if (yield from _is_a_separate_fault(cure, parts_of(first, needed), all_but_the_first)):
+        return first
     return None
+
+
+def _is_a_separate_fault(cure: JointCure, first: list[Part], rest: list[Part]) -> Procedure[bool]:
+    """Whether `first` has a failure to itself, such as a linter's, and `rest` does not build on it."""
+    judge = cure.undoing.view.judge
+    alone = cure.tree_without(rest)
+    if alone is None or not judge.may_hide_a_fault(alone):
+        return False
+    runs = judge.evidence.on(alone)
+    # A compiler's errors are listed as tests, and are just how half-finished code fails.
+    if any(run.is_silent or run.failed_tests for run in runs):
+        return False
+    yield from cure.is_enough(first)
+    return cure.showed_the_failure(first)
