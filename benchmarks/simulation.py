@@ -50,6 +50,9 @@ class World:
     def clues(self, failures):
         return Clues(np.ones(self.graph.size), np.zeros(self.graph.size, dtype=bool))
 
+    def likeliest_first(self, hunks, failures):
+        return hunks
+
     def hunks(self, node):
         return [Part(node, 0)]
 
@@ -80,8 +83,8 @@ class World:
     def possible_mends(self, node, clues):
         return [range(end, end + 1) for end in self.rewriters(node)]
 
-    def with_test_pinned(self, parts):
-        return None
+    def adds_tests(self, parts):
+        return False
 
     def run(self, tree, task=""):
         node, undone = self.parse(tree)

@@ -178,6 +178,7 @@ class SearchResult(BaseModel):
     confidence: float = 0  # The chance that the culprit, or else the leading suspect, is the one. With neither, 0.
     steps: int = 0
     runs: int = 0
+    runs_to_answer: int | None = None  # How many of them it took to name the culprit.
     reused: int = 0
     cost_usd: float = 0
     seconds: float = 0
@@ -280,6 +281,8 @@ class Progress(BaseModel):
     elapsed: float
     runs: int
     step: Text | None = None  # What the latest step showed, when this update reports one.
+    leader: str | None = None  # The likeliest change so far, such as "edit 13".
+    culprit: str | None = None  # Once it is known, its `reference`. The search may go on for hunks, or for others.
 
 
 class Recorded(BaseModel):

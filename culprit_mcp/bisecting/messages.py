@@ -72,7 +72,9 @@ def notes_on_the_answer(result: SearchResult, attempt: Attempt[Any]) -> Iterator
         yield f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states."
     if result.culprit_is_a_test:
         yield "The responsible change is to a test."
-    if result.culprit and found.undo != "not_tried" and not found.hunks_are_minimal:
+    if result.culprit and result.resumable and found.undo == "still_fails":
+        yield "The search stopped while it looked for further culprits; resume it to go on."
+    elif result.culprit and found.undo != "not_tried" and not found.hunks_are_minimal:
         ending = "; resume the search to finish." if result.resumable else "."
         yield f"Its hunks were not reduced all the way{ending}"
 

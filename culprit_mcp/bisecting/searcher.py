@@ -7,6 +7,7 @@ from typing import Generic
 
 import anyio
 
+from culprit_mcp.bisecting.answer import AnswerWatch
 from culprit_mcp.bisecting.disclosure import announce, settings_notes
 from culprit_mcp.bisecting.progress import Narrator
 from culprit_mcp.bisecting.summary import summarise
@@ -22,7 +23,6 @@ from culprit_mcp.running.crowding import Crowded, CrowdingWatch
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import Budget, Mismatch, NeedsAnswer, Stop
 from culprit_mcp.search.evidence import Job, Run
-from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.text import hidden_in
 from culprit_mcp.workspace.control import Control
 from culprit_mcp.workspace.project_secrets import learn_project_secrets
@@ -78,7 +78,9 @@ class _Searcher(Generic[J]):
         self._control = control
         self._budget = self._new_budget()
         self._reuse = check.reuse_rule()
-        self._narrator = Narrator(check.records, control, self._budget.started)
+        self._narrator = Narrator(
+            check.records, control, self._budget.started, AnswerWatch(check, self._reuse, self._budget)
+        )
 
     async def search(self) -> SearchResult:
         async with self._check.running():
@@ -117,7 +119,7 @@ class _Searcher(Generic[J]):
 
     def _new_attempt(self) -> Attempt[J]:
         """A fresh engine. Replaying it against the ledger brings it to where the last one stopped."""
-        check, request = self._check, self._request
+        check = self._check
         scope, workers = check.scope, check.workers
         self._plan.scope = scope
         self._ledger.save_plan(self._plan)
@@ -130,7 +132,7 @@ class _Searcher(Generic[J]):
         driver = Driver(run_job, self._ledger, Account(self._plan.id, "search", scope), self._budget, stored, workers)
         if workers > 1:
             driver.after_batch = CrowdingWatch(driver)
-        judge = check.judge(driver.evidence, Policy(request.confidence, request.runs, request.deterministic, workers))
+        judge = check.judge(driver.evidence, check.policy())
         attempt = Attempt(check.states, judge, driver, reusable_trees={run.job.tree for run in stored if not run.own})
         self._narrator.follow(attempt)
         self._attempt = attempt

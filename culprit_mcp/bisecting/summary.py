@@ -3,6 +3,7 @@
 from typing import Any
 
 from culprit_mcp.bisecting import messages
+from culprit_mcp.bisecting.answer import runs_to_answer
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.command.narrowing.needed import later_work_needs_the_rest
 from culprit_mcp.checks.metrics import intended_gain, means
@@ -47,6 +48,7 @@ def summarise(check: Check[Any], attempt: Attempt[Any], seconds: float) -> Searc
         result.exposed_by = states.describe(found.exposed_by)
     if found.culprit is not None:
         _add_culprit(result, attempt, found.culprit)
+        result.runs_to_answer = runs_to_answer(check, states.history.nodes[found.culprit].commit) or driver.runs
         result.gain = _gain(check, attempt, result)
     elif result.status in ("ambiguous", "inconclusive") or isinstance(stop, Outage):
         _add_suspects(result, attempt, check.request.confidence)

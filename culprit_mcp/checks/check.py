@@ -105,6 +105,10 @@ class Check(ABC, Generic[J]):
 
     # Searching.
 
+    def policy(self) -> Policy:
+        request = self.request
+        return Policy(request.confidence, request.runs, request.deterministic, self.workers)
+
     @abstractmethod
     def judge(self, evidence: Evidence, policy: Policy) -> J:
         """What reads its runs for the engine."""
@@ -125,6 +129,10 @@ class Check(ABC, Generic[J]):
 
     async def revise(self, attempt: Attempt[J], new_attempt: Callable[[], Attempt[J]]) -> bool:
         """Whether it has changed the plan in the light of the answer, so that the search must be made again."""
+        return False
+
+    def may_revise(self, attempt: Attempt[J]) -> bool:
+        """Whether `revise` could yet overturn the culprit that the attempt has now."""
         return False
 
     @abstractmethod

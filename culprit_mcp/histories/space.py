@@ -102,10 +102,8 @@ class GitSpace:
         shape = replace(self.shape, late_tests=self.diffs.late_tests(node), late_tests_failed=failed_at_once)
         return GitSpace(self.objects, self.history, shape, self.diffs.with_shape(shape), self.blamer)
 
-    def with_test_pinned(self, parts: Collection[Part]) -> "GitSpace | None":
-        if not only_add_tests(self.diffs.tests_among(parts)):
-            return None
-        return self.with_tests_of(next(iter(parts)).node, failed_at_once=True)
+    def adds_tests(self, parts: Collection[Part]) -> bool:
+        return only_add_tests(self.diffs.tests_among(parts))
 
     def _facts(self, failures: list[Run]) -> ClueFacts:
         return ClueFacts(

@@ -49,6 +49,13 @@ class VerificationStart(NamedTuple):
     proposals: int = 0  # How many were stored by then.
 
 
+class Answered(NamedTuple):
+    """The moment at which a search knew its culprit."""
+
+    commit: str
+    runs: int
+
+
 class Proposal(BaseModel):
     """The files that an unattended agent changed in one attempt at a repair."""
 
@@ -70,6 +77,7 @@ class Reply(NamedTuple):
 
 # Of any search.
 STEP = RecordKind("decision", str)  # What a step showed, as a line of the result's trace.
+ANSWERED = RecordKind("answered", Answered)
 CROWDED = RecordKind("crowded", bool)  # The check fails beside itself, so it gets one worker.
 # Earlier searches' runs may not be used. The value is a note for the result, if that deserves one.
 DISTRUSTED = RecordKind("stale", cast(type[str | None], str | None))

@@ -61,6 +61,8 @@ def log_lines(edits: list[Change]) -> list[str]:
 
 def effort(result: SearchResult) -> str:
     items = [counted(result.steps, "step"), counted(result.runs, "run")]
+    if result.runs_to_answer and result.runs_to_answer < result.runs:
+        items[-1] += f" ({result.runs_to_answer} to the answer)"
     if result.reused:
         items.append(f"{result.reused} reused")
     if result.cost_usd:

@@ -37,6 +37,13 @@ class Search:
         yield from self._run_stages(self.space, self.judge, floor=0)
         yield from self._look_behind_a_new_test()
 
+    def may_have_exposed_a_bug(self) -> bool:
+        """Whether the culprit so far adds a test, so that the search will yet look behind it."""
+        found = self.findings
+        if found.exposed_by is not None or found.test_never_passed or not self.judge.sees_through:
+            return False
+        return self.space.adds_tests(found.hunks)
+
     def _search_with_missing_tests(self) -> Procedure[bool]:
         """If the old end lacks the failing tests, search with them carried back. Returns whether that was done."""
         missing = self.judge.tests_missing_at_the_old_end()
@@ -53,11 +60,9 @@ class Search:
     def _look_behind_a_new_test(self) -> Procedure[None]:
         """A culprit that adds a test may only have exposed an older bug, so search again with the test carried back."""
         first = self.findings
-        if first.culprit is None or not self.judge.sees_through:
+        if first.culprit is None or not self.may_have_exposed_a_bug():
             return
-        space = self.space.with_test_pinned(first.hunks)
-        if space is None:
-            return
+        space = self.space.with_tests_of(first.hunks[0].node, failed_at_once=True)
         searched = yield from self._search_behind(first.culprit, space)
         if searched and self.findings.status in ("never_passed", "no_regression"):
             first.test_never_passed = True

@@ -56,6 +56,9 @@ class Space(Protocol):
     def clues(self, failures: list[Run]) -> Clues:
         """How suspect each change is, given today's failing runs."""
 
+    def likeliest_first(self, hunks: list[Part], failures: list[Run]) -> list[Part]:
+        """Hunks of one change, in the order in which the same clues suspect them."""
+
     def hunks(self, node: int) -> list[Part]:
         """The hunks of a change that may be undone."""
 
@@ -89,8 +92,8 @@ class Space(Protocol):
     def arrival_of(self, tests: Collection[str]) -> int | None:
         """The change that most likely added the tests with these ids."""
 
-    def with_tests_of(self, node: int) -> "Space":
-        """The same history with the tests of that change carried back."""
+    def adds_tests(self, parts: Collection[Part]) -> bool:
+        """Whether these hunks bring new tests, rather than alter what an old one expects."""
 
-    def with_test_pinned(self, parts: Collection[Part]) -> "Space | None":
-        """The same history with these hunks' tests carried back, if they add some."""
+    def with_tests_of(self, node: int, *, failed_at_once: bool = False) -> "Space":
+        """The same history with the tests of that change carried back. They may be known to have failed there."""

@@ -184,6 +184,8 @@ MAX_STARTS_TRIED = 200
 
 # Repeats of a proof that failed in another way. They rule out a flake before the costly search for what else is wrong.
 PROOF_RETRIES = 2
+# With a check that has been steady, a smaller set of hunks is taken at this confidence. That is about one pass.
+SURE_OF_HUNKS = 0.9
 # The hunks of a culprit that are undone one at a time, before groups of them are tried.
 MAX_SINGLE_HUNKS = 12
 # The trials for shrinking a set of hunks. One hunk of n takes about 2·log2(n), but the worst case is quadratic.

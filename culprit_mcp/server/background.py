@@ -21,6 +21,7 @@ class BackgroundWork:
     def __init__(self, work: Callable[[Control], str], answer: str | None = None) -> None:
         """`answer` is for the first question that the operation asks."""
         self.message = "starting"
+        self.culprit: str | None = None  # What `show` takes, for a search that knows it and goes on.
         self.is_abandoned = False  # Its call was cancelled, which is also how a host reports its own timeout.
         self._answer = answer
         self._control = Control(on_progress=self._note, ask=self._answer_once)
@@ -58,6 +59,7 @@ class BackgroundWork:
 
     def _note(self, progress: Progress) -> None:
         self.message = progress.message
+        self.culprit = progress.culprit
 
     def _answer_once(self, question: Question) -> str | None:
         answer = self._answer

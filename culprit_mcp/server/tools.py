@@ -232,7 +232,10 @@ class Tools:
             return text
         lines = [f"Search {name} is still running: {one_line(work.message)}. You may keep editing meanwhile."]
         lines += [f"Note: {note}" for note in self._disclosed.get(name, [])]
-        return answer("\n".join(lines), f'bisect_status(search="{name}") waits for it.')
+        waits = f'bisect_status(search="{name}") waits for'
+        if work.culprit:
+            return answer("\n".join(lines), f'show_edit(edit="{work.culprit}") shows it now, and {waits} the rest.')
+        return answer("\n".join(lines), f"{waits} it.")
 
     def _search(self, place: str, plan: SearchPlan, control: Control) -> str:
         # The engine is imported by the first search, so that the server answers a host's greeting in time.

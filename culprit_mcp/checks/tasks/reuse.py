@@ -7,6 +7,7 @@ from culprit_mcp.checks.tasks.drift import DriftCheck
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import Records
 from culprit_mcp.running.attempt import Attempt
+from culprit_mcp.running.stops import Outage
 from culprit_mcp.search.judges.reruns import odds_unchanged
 from culprit_mcp.search.judges.tasks import TaskJudge
 
@@ -19,6 +20,10 @@ class TaskReuse(ReuseRule[TaskJudge]):
         self._drift = DriftCheck(records)
         confidence = plan.request.confidence
         self._enough = math.log(confidence / (1 - confidence))  # As log odds.
+
+    def stands_unconfirmed(self, attempt: Attempt[TaskJudge]) -> bool:
+        """An outage only makes runs fail, so it cannot be why today's tree passed without the culprit."""
+        return bool(attempt.findings.cure) and not attempt.reused_trees and not isinstance(attempt.stop, Outage)
 
     async def _confirms_own_runs(self, attempt: Attempt[TaskJudge]) -> bool:
         return await self._drift.is_absent(attempt)

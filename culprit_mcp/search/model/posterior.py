@@ -126,6 +126,10 @@ class Posterior:
         return float(self.chances.max())
 
     @property
+    def runner_up_chance(self) -> float:
+        return float(np.delete(self.chances, self.leader).max(initial=0))
+
+    @property
     def failure_rate_today(self) -> float:
         return float(self.weights @ self.rates_after.mean(axis=1))
 

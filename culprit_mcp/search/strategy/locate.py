@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.graph import Floats
@@ -121,7 +119,7 @@ def _early_proof(view: View, posterior: Posterior) -> str | None:
     """Today's tree without a change that the clues single out. If that passes, only its edge is left to run."""
     leader = posterior.leader
     others = posterior.chances.sum() - posterior.leader_chance
-    runner_up = np.partition(posterior.chances, -2)[-2]
+    runner_up = posterior.runner_up_chance
     if posterior.leader_chance < max(tuning.ODDS_FOR_AN_EARLY_PROOF * others, tuning.LEAD_OF_A_CLUE * runner_up):
         return None
     if not view.judge.sees_through or (leader,) in view.undos or view.has_flaked():

@@ -25,10 +25,12 @@ def is_good(view: View, tree: str, prior: float, culprit: int, confidence: float
     return None
 
 
-def settle(view: View, tree: str | None, prior: float, culprit: int, *, patient: bool = True) -> Procedure[bool | None]:
+def settle(
+    view: View, tree: str | None, prior: float, culprit: int, *, patient: bool = True, confidence: float | None = None
+) -> Procedure[bool | None]:
     """Run `tree` until it is clear whether it is good. None when that cannot be told.
 
-    Unless `patient`, a tree that seems half-finished is given up early.
+    Unless `patient`, a tree that seems half-finished is given up early. `confidence` is the user's by default.
     """
     if tree is None:
         return None
@@ -36,7 +38,7 @@ def settle(view: View, tree: str | None, prior: float, culprit: int, *, patient:
     for _ in range(tuning.MAX_SETTLING_LOOKS):
         if judge.is_exhausted(tree):
             break
-        verdict = is_good(view, tree, prior, culprit, judge.policy.confidence)
+        verdict = is_good(view, tree, prior, culprit, confidence or judge.policy.confidence)
         if verdict is not None:
             return verdict
         if not patient and judge.is_unlikely_usable(tree, below=tuning.WORTH_ANOTHER_TRY):

@@ -4,6 +4,7 @@
     hunks.py      which of the culprit's hunks are at fault
     others.py     further culprits
     mends.py      a fault that was mended, or written again, where no state shows it
+    masked.py     an earlier fault that today's failure hides
     pieces.py     one suspect's faulty lines, inside a half-finished stretch
     together.py   hidden suspects that only help when several are undone
     blame.py      writes a step's result into the findings

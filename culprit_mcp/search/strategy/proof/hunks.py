@@ -4,8 +4,9 @@ from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.space import Part, Space
-from culprit_mcp.search.strategy.proof.minimise import minimise
+from culprit_mcp.search.strategy.proof.minimise import find_the_one, minimise
 from culprit_mcp.search.strategy.proof.undoing import Undoing
+from culprit_mcp.search.view import View
 
 
 def find_curing_hunks(undoing: Undoing, culprit: int, at_fault: list[Part]) -> Procedure[list[Part]]:
@@ -21,7 +22,7 @@ def find_curing_hunks(undoing: Undoing, culprit: int, at_fault: list[Part]) -> P
     space = undoing.view.space
     hunks = space.hunks(culprit)
     if len(hunks) > 1:
-        single_hunks = _outside_tests(space, hunks) or hunks
+        single_hunks = _likeliest_first(undoing.view, _outside_tests(space, hunks) or hunks)
         for hunk in single_hunks[: tuning.MAX_SINGLE_HUNKS]:
             if (yield from undoing.passes_without([hunk])):
                 return [hunk]
@@ -38,20 +39,29 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
     if found.hunks_are_minimal:
         return
 
+    view = undoing.view
+    place = None if found.cure else found.culprit
+    confidence = view.judge.policy.confidence
+    if not view.judge.has_met_a_flake():
+        confidence = min(confidence, tuning.SURE_OF_HUNKS)
+
     def is_enough(hunks: list[Part]) -> Procedure[bool]:
         """Each smaller set goes into the findings at once, in case the search is stopped."""
         parts = hunks + found.other_parts
-        place = None if found.cure else found.culprit
-        if not (yield from undoing.passes_without(parts, place)):
+        if not (yield from undoing.passes_without(parts, place, confidence)):
             return False
         found.hunks = hunks
         if found.cure:
             found.cure = undoing.view.today_without(parts)
         return True
 
+    def is_innocent(hunks: list[Part]) -> bool:
+        return undoing.showed_the_failure(hunks + found.other_parts, place)
+
     # Taking out a test silences it, so the code is tried first.
-    code = _outside_tests(undoing.view.space, found.hunks)
-    if code and code != found.hunks:
+    code = _outside_tests(view.space, found.hunks)
+    yield from find_the_one(_likeliest_first(view, code), is_enough, is_innocent)
+    if code and not set(code).issuperset(found.hunks):
         yield from is_enough(code)
     smallest = yield from minimise(found.hunks, is_enough, tuning.MAX_HUNK_QUESTIONS)
     found.hunks_are_minimal = smallest.is_minimal
@@ -59,3 +69,7 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
 
 def _outside_tests(space: Space, hunks: list[Part]) -> list[Part]:
     return [hunk for hunk in hunks if not space.is_in_a_test(hunk)]
+
+
+def _likeliest_first(view: View, hunks: list[Part]) -> list[Part]:
+    return view.space.likeliest_first(hunks, view.judge.failures())

@@ -1,4 +1,4 @@
-"""Delta debugging."""
+"""Shrinks a set to what is needed: a bet on one item, and delta debugging."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -14,6 +14,28 @@ class Minimised(NamedTuple, Generic[T]):
 
     items: list[T]
     is_minimal: bool  # No single item can be spared. False if the questions ran out first.
+
+
+def find_the_one(
+    items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], is_innocent: Callable[[list[T]], bool]
+) -> Procedure[None]:
+    """Bet that one of `items` is enough alone, and that it is among the first. `is_enough` hears of any success.
+
+    It asks about the first item, the next two, the next four and so on, and halves the first group that is enough.
+    A half that is innocent leaves the other, with no question. A group that is neither ends the bet.
+    """
+    size = 1
+    while items:
+        group = items[:size]
+        if (yield from is_enough(group)):
+            if len(group) == 1:
+                return
+            items = group
+        elif is_innocent(group):
+            items = items[size:]
+        else:
+            return
+        size = max(1, min(2 * size, len(items) // 2))
 
 
 def minimise(items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], limit: int) -> Procedure[Minimised[T]]:

@@ -27,12 +27,16 @@ class Undoing:
     def tree_without(self, parts: list[Part], place: int | None = None) -> str | None:
         return self.view.tree_without(self._node_at(place), [*self.also, *parts])
 
-    def passes_without(self, parts: list[Part], place: int | None = None) -> Procedure[bool]:
+    def passes_without(
+        self, parts: list[Part], place: int | None = None, confidence: float | None = None
+    ) -> Procedure[bool]:
         """Whether the failure is gone with `parts` undone. On today's tree, nothing else may break either."""
         tree = self.tree_without(parts, place)
         if tree is None:
             return False
-        is_good = yield from settle(self.view, tree, tuning.EVEN_ODDS, self.leader, patient=False)
+        is_good = yield from settle(
+            self.view, tree, tuning.EVEN_ODDS, self.leader, patient=False, confidence=confidence
+        )
         if not is_good:
             return False
         return place is not None or self.view.judge.is_clean(tree)
