@@ -18,6 +18,7 @@ REFACTOR = (
     "..........tttt.........XX.t..........tttttttt.......................tttttt...Xttttttttttttt.tt...tt......X..."
     "XXXXXXXXXXXXXXXX....."
 )
+KINDS = {"t": "TypeError", "X": "SyntaxError"}
 
 
 @dataclass
@@ -90,7 +91,8 @@ class World:
         node, undone = self.parse(tree)
         for start, end in self._stretches():
             if start <= node and start not in undone and (node < end or end in undone):
-                return self._todays_failure() if self.silent else Run("fail", self.broken[start - 1])
+                mark = self.broken[start - 1]
+                return self._todays_failure() if self.silent else Run("fail", mark, KINDS[mark])
         if self.dice.random() < self.unrelated:
             return Run("fail", "unrelated", "unrelated")
         rate = self.after if self.has_bug(tree) else self.before

@@ -56,10 +56,11 @@ ALWAYS_FLAKY = KindOfCheck(Beta(1, 1), None)
 # A task that the culprit left alone. Unlike a command that is searched, it may hardly ever fail.
 UNTOUCHED = KindOfCheck(Beta(1.2, 0.8), None)
 
-# The chance that a command is steady. More makes that case cheaper, and a flaky one likelier to be taken for it.
-STEADY_BY_DEFAULT = 0.5
-# In a history of commits, whose tests were finished and kept green.
-STEADY_IN_COMMITS = 0.7
+# The chance that a command is steady. More makes that case cheaper, and a flaky one likelier to be taken for it. Far
+# more than a third are, but at this value the flaky ones alone are answered wrongly no more than 1% of the time.
+STEADY_BY_DEFAULT = 0.33
+# In a history of commits, whose tests were finished and kept green. This saves one run.
+STEADY_IN_COMMITS = 0.5
 # For a further fault of a check that has been steady all through the search for the first.
 STEADY_AFTER_A_SEARCH = 0.9
 # After the command was seen to pass and to fail on the same files. Something else may have changed between the two.
@@ -110,6 +111,8 @@ EXHAUSTED = 0.02
 LEAST_UNSEEN_USABLE = 2 * EXHAUSTED
 # A waiting first run is dropped once the chance on one side of its state is under this: it could tell nothing new.
 ONE_SIDED = 0.002
+# A state is run again only if this share of the doubt is that some run was luck. Less repeats more, and earlier.
+LUCK_WORTH_A_REPEAT = 0.25
 # A leader is undone at once if its odds against all other changes reach this. Below, halving them saves more runs,
 ODDS_FOR_AN_EARLY_PROOF = 0.5
 # and so it does if the leader is not this many times likelier than the next, as when few changes are left.
@@ -161,7 +164,7 @@ MAX_SETTLING_LOOKS = 100
 # Where other trees could answer just as well, one with less than this chance of a usable run is given up.
 WORTH_ANOTHER_TRY = 0.2
 # Up to so many runs go to the tree itself. After that the ends keep pace, since it is compared with their rates.
-RUNS_BEFORE_THE_ENDS = 8
+RUNS_BEFORE_THE_ENDS = 2
 
 # --- Looking for states that pass ---
 
@@ -215,6 +218,8 @@ RAREST_FAILURE = 0.25
 FAILURES_FOR_RANDOM_OUTPUT = 3
 # A failure moves from test to test if none of them shows it in more than this share of the failing runs.
 MOVES_UP_TO = 0.7
+# If tests come and go at the old end too, it takes a wider spread: a new flake and an old one get half each.
+MOVES_AMONG_FLAKES_UP_TO = 0.34
 # When other states fail in another way, today's failure must show this often, lest it was the odd one out.
 TARGET_LEAD = 2
 # If today's tree has failed in another way too, it must lead by this many runs.

@@ -1,18 +1,22 @@
 """The search on generated histories."""
 
 import random
+from collections import Counter
 from itertools import accumulate
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.simulation import REFACTOR, World, search
+from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.judges.judge import Policy
-from culprit_mcp.search.strategy.proof.minimise import minimise
+from culprit_mcp.search.model import rates
+from culprit_mcp.search.space import Clues
+from culprit_mcp.search.strategy.proof.minimise import find_the_one, minimise
 
 
 @st.composite
@@ -51,8 +55,12 @@ def test_half_finished_states_never_get_the_blame(pattern, data):
 @given(st.integers(2, 12), st.integers(1, 5), st.integers(1, 20))
 def test_a_broken_stretch_that_fails_like_the_bug(start, length, bug):
     broken = ("." * (start - 1) + "X" * length).ljust(20, ".")
-    assume(bug != start + length)  # With no passing state between them, the two are one breakage.
-    assert search(World(Graph.line(21), (bug,), broken=broken, silent=True)).findings.culprit == bug
+    found = search(World(Graph.line(21), (bug,), broken=broken, silent=True)).findings
+    ends = [start, start + length]
+    if bug in ends:  # No run can tell which of the two has the bug.
+        assert (found.status, found.suspects) == ("ambiguous", ends)
+    else:
+        assert found.culprit == bug
 
 
 @given(st.sets(st.integers(1, 20), min_size=2, max_size=3))
@@ -65,7 +73,7 @@ def test_every_culprit_is_named(bugs):
 def test_a_steady_bug_in_twenty_edits_is_cheap(bug):
     outcome = search(World(Graph.line(21), (bug,)))
     assert outcome.steps <= 5
-    assert outcome.runs <= 12 + (bug == 20)
+    assert outcome.runs <= 12 + (bug > 18)
 
 
 def test_the_refactor_at_every_fifth_position():
@@ -102,6 +110,128 @@ def test_delta_debugging_finds_exactly_what_is_needed(case):
     with pytest.raises(StopIteration) as end:
         next(minimise(list(range(size)), is_enough, 1000))
     assert end.value.value == (sorted(needed), True)
+
+
+@pytest.mark.parametrize(("place", "most_questions"), [(0, 1), (1, 3), (5, 6), (39, 11)])
+def test_the_likeliest_hunks_are_tried_first(place, most_questions):
+    asked = []
+
+    def is_enough(items):
+        yield from ()
+        asked.append(items)
+        return place in items
+
+    list(find_the_one(list(range(40)), is_enough, is_innocent=lambda items: place not in items, size=1))
+    assert asked[-1] == [place]
+    assert len(asked) <= most_questions
+
+
+@pytest.mark.parametrize(("good", "bad"), [((0, 0), (0, 0)), ((3, 0), (1, 4)), ((9, 2), (0, 6)), ((30, 25), (11, 47))])
+def test_the_likelihood_is_the_integral_over_both_rates(good, bad):
+    kind = tuning.FLAKIER
+    before, after = np.meshgrid(*[np.linspace(0.0005, 0.9995, 1000)] * 2)
+
+    def density(rate, passes, failures):
+        return (1 - rate) ** passes * rate**failures
+
+    prior = density(before, *np.subtract(kind.before, 1)) * density(after, *np.subtract(kind.after, 1))
+    prior *= after - before > kind.least_rise
+    integral = (prior * density(before, *good) * density(after, *bad)).sum() / prior.sum()
+    model = rates.RatePrior({kind: 1}, {kind: 1}).log_likelihood(np.array([good]), np.array([bad]), np.ones(1))
+    assert np.exp(model[0]) == pytest.approx(integral, rel=0.06, abs=0)
+
+
+class Watched(World):
+    """Keeps the trees that were run. One change may be singled out by the clues."""
+
+    suspect = None
+
+    def clues(self, failures):
+        weights = np.ones(self.graph.size)
+        if self.suspect:
+            weights[self.suspect] = 2 * self.graph.size
+        return Clues(weights, np.zeros(self.graph.size, dtype=bool))
+
+    def run(self, tree, task=""):
+        self.trees.append(tree)
+        return super().run(tree, task)
+
+
+def watched(size, bugs, suspect=None, **traits):
+    world = Watched(Graph.line(size), bugs, **traits)
+    world.trees, world.suspect = [], suspect
+    return world
+
+
+def test_a_good_clue_is_tried_at_once_and_spares_the_old_end():
+    world = watched(65, (20,), suspect=20)
+    assert search(world, Policy(steady=0.5, failures_seen=1, trusts_the_old_end=True)).findings.culprit == 20
+    assert world.trees[:2] == ["64|", "64|20"]
+    assert set(world.trees) == {"64|", "64|20", "19|", "20|"}
+    assert len(world.trees) <= 6
+
+
+@pytest.mark.parametrize("bug", [3, 19, 21, 64])
+def test_a_wrong_clue_only_costs_runs(bug):
+    outcome = search(watched(65, (bug,), suspect=20), Policy(trusts_the_old_end=True))
+    assert outcome.findings.culprit == bug
+    assert outcome.runs <= 16
+
+
+def test_an_old_end_that_was_trusted_wrongly_is_found_out():
+    assert search(World(Graph.line(21), before=1), Policy(trusts_the_old_end=True)).findings.status == "never_passed"
+
+
+@pytest.mark.parametrize("bug", [38, 46, 93, 95])
+def test_steady_states_are_not_repeated_while_the_suspects_are_hidden(bug):
+    world = watched(131, (bug,), broken=REFACTOR)
+    search(world)
+    assert max(Counter(tree for tree in world.trees if tree.endswith("|")).values()) <= 3
+
+
+class Masked(World):
+    """`lint && test`. The later bug breaks the lint, which hides the earlier one's failure."""
+
+    def run(self, tree, task=""):
+        node, undone = self.parse(tree)
+        for bug, failure in zip(reversed(self.bugs), ("lint", "test"), strict=True):
+            if bug <= node and bug not in undone:
+                return Run("fail", failure, "AssertionError")
+        return Run("pass")
+
+
+@pytest.mark.parametrize("bugs", [(1, 40), (3, 12), (8, 25), (20, 21), (18, 38), (30, 36)])
+def test_a_fault_behind_a_later_one_is_found_cheaply(bugs):
+    outcome = search(Masked(Graph.line(41), bugs))
+    assert (outcome.findings.culprit, *outcome.findings.others) == bugs
+    assert outcome.runs <= 30
+
+
+class Moving(World):
+    """The bug fails another test in each run. With `always`, one more test fails in every state."""
+
+    always = False
+
+    def run(self, tree, task=""):
+        failed = {"old": "assertion"} if self.always else {}
+        if super().run(tree).outcome == "fail":
+            failed[f"test {self.dice.randrange(40)}"] = "assertion"
+        return Run("fail", repr(failed), "assertion", failed, finished=1) if failed else Run("pass")
+
+
+@pytest.mark.parametrize("always", [False, True])
+def test_a_failure_that_moves_from_test_to_test_is_one_failure(always):
+    for bug in range(1, 21, 2):
+        world = Moving(Graph.line(21), (bug,), dice=random.Random(bug))
+        world.always = always
+        outcome = search(world)
+        assert outcome.findings.culprit == bug
+        assert outcome.runs <= 20
+
+
+def test_a_moving_failure_that_was_always_there_is_not_blamed():
+    for seed in range(4):
+        assert search(Moving(Graph.line(21), (), 0.6, 0.6, dice=random.Random(seed))).findings.culprit is None
 
 
 class Revisiting(World):

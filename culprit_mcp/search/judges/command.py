@@ -138,7 +138,7 @@ class CommandJudge(Judge):
         return False
 
     def readings(self, tree: str) -> list[Reading]:
-        return [self.target.read(run) for run in self.evidence.of(tree)]
+        return list(map(self.target.read, self.evidence.of(tree)))
 
     def counts(self, tree: str) -> Floats:
         readings = self.readings(tree)

@@ -30,9 +30,10 @@ class TargetFailure:
         self._runners_finished = max((run.finished for run in with_tests), default=0)
         self.tests: dict[str, str] = {}  # Test id to kind of failure.
         self._failing_before = {test for run in old for test in run.failed_tests}
+        self._always = {test for test in self._failing_before if all(test in run.failed_tests for run in today + old)}
         self._moves = False
         if with_tests and len(with_tests) >= len(failed) / 2:
-            moving = self._moving_failures(today, old)
+            moving = self._moving_failures(today)
             self._moves = bool(moving)
             self.tests = dict(moving or _most_risen(today, old, self._test_failures))
         self._signatures = _most_risen(today, old, self._signature_if_failed)[:1]
@@ -45,7 +46,9 @@ class TargetFailure:
         if not self.tests:
             return "fail" if self._signature(run) in self._signatures else "other"
         own = [(test, kind) for test, kind in self._test_failures(run) if test in self.tests]
-        if any(kind == self.tests[test] for test, kind in own) or (self._moves and self._fails_likewise(run)):
+        if any(kind == self.tests[test] for test, kind in own):
+            return "fail"
+        if self._moves and self._fails_likewise(run, besides=self._always):
             return "fail"
         if not own and self.reached_the_tests(run):
             return "pass"
@@ -54,7 +57,7 @@ class TargetFailure:
     def is_a_stray(self, run: Run) -> bool:
         """Whether it failed as today's tree has not, which might yet do so too."""
         reading = self.read(run)
-        return reading == "other" or (reading == "pass" and self._fails_likewise(run))
+        return reading == "other" or (reading == "pass" and self._fails_likewise(run, besides=self._failing_before))
 
     def spares_a_test(self, run: Run) -> bool:
         """Whether it got through one of the target's tests."""
@@ -73,22 +76,21 @@ class TargetFailure:
             return True
         return run.finished >= self._runners_finished > 0
 
-    def _moving_failures(self, today: list[Run], old: list[Run]) -> list[tuple[str, str]]:
-        """All of today's new failures, if they move. Not if other tests come and go anyway, as the old end shows."""
-        always = {test for test in self._failing_before if all(test in run.failed_tests for run in today + old)}
-        if self._failing_before - always:
-            return []
-        by_run = [[failure for failure in self._test_failures(run) if failure[0] not in always] for run in today]
+    def _moving_failures(self, today: list[Run]) -> list[tuple[str, str]]:
+        """All of today's failures but the constant ones, if they move."""
+        by_run = [[failure for failure in self._test_failures(run) if failure[0] not in self._always] for run in today]
         with_new_ones = [failures for failures in by_run if failures]
         counts = Counter(test for failures in with_new_ones for test, _ in failures)
-        if not counts or max(counts.values()) > tuning.MOVES_UP_TO * len(with_new_ones):
+        has_old_flakes = self._failing_before != self._always
+        share = tuning.MOVES_AMONG_FLAKES_UP_TO if has_old_flakes else tuning.MOVES_UP_TO
+        if not counts or max(counts.values()) > share * len(with_new_ones):
             return []
         return [failure for failures in with_new_ones for failure in failures]
 
-    def _fails_likewise(self, run: Run) -> bool:
-        """Whether any test that did not fail at the old end fails in the same way as one of the target's."""
+    def _fails_likewise(self, run: Run, besides: set[str]) -> bool:
+        """Whether any other test fails in the same way as one of the target's."""
         kinds = set(self.tests.values())
-        return any(kind in kinds and test not in self._failing_before for test, kind in self._test_failures(run))
+        return any(kind in kinds and test not in besides for test, kind in self._test_failures(run))
 
     def _test_failures(self, run: Run) -> list[tuple[str, str]]:
         if self._only_kinds:

@@ -39,6 +39,17 @@ def rivals_of(view: View, suspect: int) -> Mask:
     return rivals
 
 
+def unrefuted(view: View) -> Mask:
+    """The possible culprits that plain bisection would have left, since it trusts every run of a state."""
+    left = view.prior > 0
+    for node in view.trees:
+        if view.in_range[node] and view.has_passed(node):
+            left &= ~view.graph.ancestors(node)
+        if view.in_range[node] and view.has_failed(node):
+            left &= view.graph.ancestors(node)
+    return left
+
+
 def _posterior(view: View, prior: Floats, leaving_out: str | None = None) -> Posterior:
     states = _state_samples(view, leaving_out)
     undos = _undo_samples(view, leaving_out={leaving_out, *states})

@@ -1,9 +1,12 @@
 """Ranks states and undone trees by their *worth*: the expected information, times the chance of a usable run."""
 
+import numpy as np
+
 from culprit_mcp.search import tuning
 from culprit_mcp.search.graph import Floats, nodes_in
 from culprit_mcp.search.model.information import gain_of_undo, gains_of_states
 from culprit_mcp.search.model.posterior import Posterior
+from culprit_mcp.search.strategy.belief import unrefuted
 from culprit_mcp.search.strategy.hidden import has_usable_edge, suspects_of
 from culprit_mcp.search.strategy.settling import is_good
 from culprit_mcp.search.view import View
@@ -11,11 +14,28 @@ from culprit_mcp.search.view import View
 Group = tuple[int, ...]  # Nodes that are undone together.
 
 
-def best_states(view: View, posterior: Posterior, usable: Floats, count: int) -> tuple[list[int], float]:
-    """Up to `count` nodes that are the most informative together, and the worth of the best."""
+def best_states_sparing_repeats(view: View, posterior: Posterior, usable: Floats) -> tuple[list[int], float]:
+    """A node for each worker, and the worth of the best.
+
+    A state that does not split the unrefuted changes can only show that an earlier run was luck. So it waits while
+    the doubt is mostly of another kind, and is not run at all once luck can no longer change the answer.
+    """
+    left = unrefuted(view)
+    doubt_from_luck = 1 - posterior.chances[left].sum()
+    if view.judge.sees_through and doubt_from_luck < tuning.LUCK_WORTH_A_REPEAT * (1 - posterior.leader_chance):
+        held = view.graph.sum_over_ancestors(left.astype(float))
+        splits = (held > 0) & (held < left.sum())
+        nodes, worth = _best_states(view, posterior, np.where(splits, usable, 0))
+        if nodes or doubt_from_luck < tuning.LUCK_WORTH_A_REPEAT * (1 - view.judge.policy.confidence):
+            return nodes, worth
+    return _best_states(view, posterior, usable)
+
+
+def _best_states(view: View, posterior: Posterior, usable: Floats) -> tuple[list[int], float]:
+    """The nodes that are the most informative together."""
     chosen: list[int] = []
     best_worth = 0.0
-    while len(chosen) < count:
+    while len(chosen) < view.judge.width:
         worth = gains_of_states(posterior, view.graph, chosen) * usable
         if worth.max() < tuning.WORTHWHILE_GAIN:
             break

@@ -53,11 +53,11 @@ def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
 def group_that_masks(view: View) -> tuple[int, ...] | None:
     """The fewest changes whose undoing gave today's tree a failure that states before them have too.
 
-    That failure may still stand, behind today's: see `proof/masked.py`. No group counts once some undoing has helped.
+    That failure may still stand, behind today's: see `proof/masked.py`. No group counts after a cure, or among flakes.
     """
     judge = view.judge
     undone = {group: undo.tree for group, undo in view.undos.items() if undo.tree}
-    if any(map(judge.has_passed, undone.values())):
+    if judge.has_met_a_flake() or any(map(judge.has_passed, undone.values())):
         return None
     hiding = {node: tree for node, tree in view.trees.items() if tree and judge.may_hide_a_fault(tree)}
     for group in sorted(undone, key=len):

@@ -8,7 +8,7 @@ from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.graph import Floats
 from culprit_mcp.search.model.posterior import Posterior
 from culprit_mcp.search.strategy.belief import posterior_of, posterior_without_clues
-from culprit_mcp.search.strategy.choose import best_states, best_undo
+from culprit_mcp.search.strategy.choose import best_states_sparing_repeats, best_undo
 from culprit_mcp.search.strategy.hidden import chances_usable, has_unusable_edge, no_state_can_tell
 from culprit_mcp.search.strategy.looking import look_at
 from culprit_mcp.search.strategy.settling import next_to_settle, undo_verdict
@@ -98,7 +98,7 @@ def _most_telling_runs(view: View, posterior: Posterior) -> NextRuns:
         return NextRuns(edge[:width])
 
     usable = chances_usable(view)
-    nodes, worth = best_states(view, posterior, usable, width)
+    nodes, worth = best_states_sparing_repeats(view, posterior, usable)
     if _seems_hidden(view, posterior, nodes, usable):
         if not view.judge.sees_through:
             return NextRuns() if no_state_can_tell(view, posterior, usable) else NextRuns(nodes)

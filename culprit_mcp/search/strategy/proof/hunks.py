@@ -60,7 +60,7 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
 
     # Taking out a test silences it, so the code is tried first.
     code = _outside_tests(view.space, found.hunks)
-    yield from find_the_one(_likeliest_first(view, code), is_enough, is_innocent)
+    yield from find_the_one(_likeliest_first(view, code), is_enough, is_innocent, size=1)
     if code and not set(code).issuperset(found.hunks):
         yield from is_enough(code)
     smallest = yield from minimise(found.hunks, is_enough, tuning.MAX_HUNK_QUESTIONS)

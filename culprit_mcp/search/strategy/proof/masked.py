@@ -4,11 +4,10 @@ Say that the check is `lint && test`, edit 8 breaks a test and edit 25 the lint.
 the states from 8 to 24 fail in another way and look half-finished. But undoing edit 25 brings their failure back.
 """
 
-from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.space import Part, nodes_of, whole_changes
 from culprit_mcp.search.strategy.hidden import group_that_masks
-from culprit_mcp.search.strategy.proof.minimise import minimise
+from culprit_mcp.search.strategy.proof.minimise import find_the_one
 from culprit_mcp.search.strategy.proof.others import culprit_behind
 from culprit_mcp.search.strategy.proof.undoing import Undoing
 
@@ -33,9 +32,11 @@ def masking_pair(undoing: Undoing) -> Procedure[list[int]]:
             yield from judge.sample(tree)
         return judge.fail_alike(tree, uncovered)
 
-    masking = yield from minimise(whole_changes(group), uncovers, tuning.MAX_HUNK_QUESTIONS)
-    earlier = yield from culprit_behind(view, masking.items)
-    both = earlier + masking.items
-    if earlier and (yield from undoing.passes_without(both)):
-        return nodes_of(both)
-    return []
+    later = yield from find_the_one(whole_changes(group), uncovers, undoing.showed_the_failure, size=len(group))
+    if later is None:
+        return []
+    earlier = yield from culprit_behind(view, [later])
+    if earlier is None:
+        return []
+    both = [Part(earlier), later]
+    return nodes_of(both) if (yield from undoing.passes_without(both)) else []

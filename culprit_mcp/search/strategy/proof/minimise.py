@@ -17,25 +17,26 @@ class Minimised(NamedTuple, Generic[T]):
 
 
 def find_the_one(
-    items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], is_innocent: Callable[[list[T]], bool]
-) -> Procedure[None]:
-    """Bet that one of `items` is enough alone, and that it is among the first. `is_enough` hears of any success.
+    items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], is_innocent: Callable[[list[T]], bool], size: int
+) -> Procedure[T | None]:
+    """Bet that one of `items` is enough alone, and return it. The likeliest come first.
 
-    It asks about the first item, the next two, the next four and so on, and halves the first group that is enough.
+    It asks about the first `size` items, then twice as many of the next, and halves the first group that is enough.
     A half that is innocent leaves the other, with no question. A group that is neither ends the bet.
     """
-    size = 1
     while items:
+        size = max(1, min(size, len(items) // 2))
         group = items[:size]
         if (yield from is_enough(group)):
             if len(group) == 1:
-                return
+                return group[0]
             items = group
         elif is_innocent(group):
             items = items[size:]
         else:
-            return
-        size = max(1, min(2 * size, len(items) // 2))
+            break
+        size *= 2
+    return None
 
 
 def minimise(items: list[T], is_enough: Callable[[list[T]], Procedure[bool]], limit: int) -> Procedure[Minimised[T]]:

@@ -48,17 +48,22 @@ def find_others(undoing: Undoing, culprit: int, along_with: list[int]) -> Proced
         view.logbook.posterior = shown_posterior  # The user is shown the chances of the first culprit.
 
 
-def culprit_behind(view: View, held: list[Part]) -> Procedure[list[Part]]:
-    """What brought the failure that today's tree has without `held`, anywhere in the range. Empty if not found."""
+def culprit_behind(view: View, held: list[Part]) -> Procedure[int | None]:
+    """What brought the failure that today's tree has without `held`, if a plain bisection finds that."""
     shown_posterior = view.logbook.posterior
     try:
         rest = yield from _view_without(view, view.floor, held)
         if rest is None:
-            return []
-        further = yield from _next_culprit(rest)
-        return further.parts
+            return None
+        posterior = yield from locate(rest, until=lambda _: _has_met_another_failure(rest))
+        return posterior.leader if posterior.leader_chance >= rest.judge.policy.confidence else None
     finally:
         view.logbook.posterior = shown_posterior
+
+
+def _has_met_another_failure(view: View) -> bool:
+    visited = [node for node in view.trees if view.was_visited(node)]
+    return view.judge.has_met_a_flake() or not all(map(view.has_result, visited))
 
 
 def without_mended_changes(undoing: Undoing, first: int, others: list[Part]) -> Procedure[list[Part]]:
