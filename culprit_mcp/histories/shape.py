@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from culprit_mcp.histories.late_tests import LateTests
+from culprit_mcp.search.evidence import Run
 from culprit_mcp.trees.objects import Entry, is_within
 
 
@@ -16,6 +17,8 @@ class Shape:
     file: str | None = None  # The changes to this path are the suspects.
     file_alone: bool = False  # Nothing but `file` matters in a tree, as for a prompt.
     seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
+    seen_failing: dict[int, Run] = field(default_factory=dict)  # The agent's failures since then, by node.
+    has_flaked: bool = False  # The agent saw it both pass and fail on the same files.
     late_tests: LateTests | None = None  # Every state gets these tests.
     late_tests_failed: bool = False  # They failed as soon as they came.
 

@@ -31,6 +31,7 @@ from culprit_mcp.ledger.plans import SearchPlan, Selection
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.driver import Driver
+from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
 from culprit_mcp.search.judges.command import CommandJudge
 from culprit_mcp.search.judges.judge import Policy
@@ -70,7 +71,13 @@ class CommandCheck(Check[CommandJudge]):
         history = open_history(store, self.repository, plan)
         self.agents_runs = AgentsRuns(store.timeline, plan, self.typed)
         named = tuple(named_paths(self._command, plan.folder, self.workspace.root))
-        shape = Shape(named, file=self.request.file, seen_passing=self.agents_runs.passing_node(history))
+        shape = Shape(
+            named,
+            file=self.request.file,
+            seen_passing=self.agents_runs.passing_node(history),
+            seen_failing=self.agents_runs.failing_nodes(history),
+            has_flaked=self.agents_runs.has_flaked,
+        )
         self._follow(history, shape, self._with_set_up(self._command))
 
     @property
@@ -127,6 +134,13 @@ class CommandCheck(Check[CommandJudge]):
     def stored_runs(self, scope: str, purpose: Purpose, *, others: bool = False) -> list[StoredRun]:
         return list(filter(_is_read_as_today, super().stored_runs(scope, purpose, others=others)))
 
+    def policy(self) -> Policy:
+        policy = replace(super().policy(), trusts_the_old_end=bool(self.plan.commits))
+        if self.has_flaked_today or self.agents_runs.has_flaked:  # Failures without the passes beside them mislead.
+            return replace(policy, steady=tuning.STEADY_AFTER_A_FLAKE)
+        steady = tuning.STEADY_IN_COMMITS if self.plan.commits else tuning.STEADY_BY_DEFAULT
+        return replace(policy, steady=steady, failures_seen=self.failures_seen_elsewhere)
+
     def judge(self, evidence: Evidence, policy: Policy) -> CommandJudge:
         return CommandJudge(evidence, policy, self.states.old, self.states.today)
 
@@ -141,6 +155,14 @@ class CommandCheck(Check[CommandJudge]):
     async def revise(self, attempt: Attempt[CommandJudge], new_attempt: NewAttempt) -> bool:
         is_of_format_1 = not self.plan.readings
         return not is_of_format_1 and await Opening(self, new_attempt).revise(attempt)
+
+    def may_revise(self, attempt: Attempt[CommandJudge]) -> bool:
+        found = attempt.findings
+        edit = attempt.states.history.snapshot(found.culprit) if found.culprit is not None else None
+        if found.test_never_passed or (edit and edit.by_git):
+            return True
+        narrowing = self.plan.narrowing
+        return narrowing is not None and bool(narrowing.selections) and (narrowing.may_be_more or not found.cure)
 
     def summary(self, attempt: Attempt[CommandJudge]) -> CommandSummary:
         ran = None if self._command == self.typed else self._command

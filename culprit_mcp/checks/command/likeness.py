@@ -12,11 +12,16 @@ from culprit_mcp.search.judges.target import error_class
 from culprit_mcp.text import kept_output, printable
 
 
+def as_a_run(seen_output: str) -> Run:
+    """A failure of the agent's. Its exit code is not kept."""
+    return interpret(Execution(Exit(1, seen_output, "", 0)), timeout=0)
+
+
 def fails_otherwise(run: Run, seen_output: str) -> bool:
     """Only on clear signs, since the agent's filter may have let through little of the output."""
     if run.kind == "timeout" or _lines_of(seen_output) <= _lines_of(run.output):
         return False
-    seen = interpret(Execution(Exit(1, seen_output, "", 0)), timeout=0)
+    seen = as_a_run(seen_output)
     if seen.failed_tests and run.failed_tests:
         return _tests_fail_otherwise(run, seen, seen_output)
     if seen.failed_tests or run.finished:

@@ -41,6 +41,8 @@ class Opening:
             attempt = await self._choose_command()
             if not await self._run_ends(attempt) or _has_a_late_test(attempt):
                 break
+            if not attempt.judge.has_seen(attempt.judge.old):  # Another tree has passed in its place.
+                break
             if self._plan.selection and await Doubts(self._check, attempt).about_the_old_end():
                 continue
             if not await self._has_a_pass(attempt) and self._plan.widens:
@@ -122,7 +124,7 @@ class Opening:
     async def _run_ends(self, attempt: CommandAttempt) -> bool:
         """Returns whether there is a failure to search for."""
         await self._comparison(attempt).require_the_agents_failure()
-        ending = await attempt.driver.follow(attempt.judge.open())
+        ending = await attempt.driver.follow(attempt.search.open())
         return ending is None
 
     async def _has_a_pass(self, attempt: CommandAttempt) -> bool:

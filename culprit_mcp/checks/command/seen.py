@@ -1,15 +1,20 @@
 """What the hook saw of a search's command when the agent ran it."""
 
 from collections import defaultdict
+from itertools import takewhile
 
+from culprit_mcp.checks.command.likeness import as_a_run
 from culprit_mcp.histories.history import History
 from culprit_mcp.histories.prose import is_prose
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.plans import SearchPlan
+from culprit_mcp.search.evidence import Run
 from shadow.redact import redact
 from shadow.shell.unwrapping import unwrap
 from shadow.sightings import Sighting, sightings
 from shadow.timeline import Timeline
+
+_FAILURES_READ = 20  # The earliest tell the most, and each takes a reading of its output.
 
 
 class AgentsRuns:
@@ -39,6 +44,12 @@ class AgentsRuns:
             if node is not None and node < len(history.nodes) - 1:
                 return node
         return None
+
+    def failing_nodes(self, history: History) -> dict[int, Run]:
+        """How it failed on each state since it last passed, as far as the agent's output shows."""
+        since_the_pass = list(takewhile(lambda seen: not seen.passed, self._runs))
+        by_node = {history.node_of(seen.snapshot): seen for seen in since_the_pass[-_FAILURES_READ:]}
+        return {node: as_a_run(seen.output) for node, seen in by_node.items() if node is not None}
 
     @property
     def failure_today(self) -> Sighting | None:

@@ -156,6 +156,8 @@ def _last_checks(view: View, leader: int) -> NextRuns:
     proof = _unsettled_proof(view, leader)
     nodes = _unseen_edge(view, leader)
     nodes += [parent for parent in view.parents_in_range(leader) if _should_pass_but_has_not(view, parent)]
+    if leader == view.graph.today and _has_only_failed_when_traced(view):
+        nodes.append(leader)
     width = view.judge.width
     if proof is None:
         return NextRuns(nodes[:width])
@@ -164,6 +166,12 @@ def _last_checks(view: View, leader: int) -> NextRuns:
     if view.judge.has_seen(tree):  # Then it gets every idle worker.
         repeats = max(1, width - len(nodes))
     return NextRuns(nodes[: width - 1], [tree] * repeats)
+
+
+def _has_only_failed_when_traced(view: View) -> bool:
+    """Then the tracer may be the cause, and no other state has shown that it is not."""
+    judge = view.judge
+    return not judge.policy.failures_seen and all(run.traced for run in judge.failures())
 
 
 def _should_pass_but_has_not(view: View, parent: int) -> bool:
