@@ -52,6 +52,14 @@ class Graph:
         mask[list(nodes)] = True
         return mask
 
+    def with_merged(self, nodes: Collection[int]) -> Mask:
+        """These changes, and all that the merges among them brought. Undoing a merge takes that out too."""
+        mask = self.mask(nodes)
+        for node in nodes:
+            if node in self._merged:
+                mask[self._merged[node]] = True
+        return mask
+
     def sum_over_ancestors(self, values: Floats) -> Floats:
         """For every node, the sum of the rows of `values` over its ancestors.
 

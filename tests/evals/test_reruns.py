@@ -59,6 +59,14 @@ def test_a_budget_that_ends_before_the_reruns_names_only_a_suspect(p):
     assert stopped["confidence"] == min(stopped["suspects"][0]["probability"], 0.9999)
 
 
+def test_a_budget_that_ends_after_the_proof_keeps_the_culprit(p):
+    search, culprit = small_suite(p, IS_GOOD, tasks=2)
+    search += ["--bad", culprit]
+    whole = p.cli(*search)["runs"]
+    stopped = p.cli(*search, "--no-reuse", "--max-runs", whole - 1)
+    assert (stopped["culprit"]["commit"], stopped["resumable"]) == (culprit, True)
+
+
 def test_ends_that_differ_by_chance_end_in_no_regression():
     answer = whole_search(suite((0, 0.6, 0.6), seed=61))
     assert (answer.judge.ends_differ, answer.findings.status) == (True, "no_regression")

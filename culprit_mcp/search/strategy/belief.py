@@ -78,5 +78,5 @@ def _undo_samples(view: View, leaving_out: Collection[str | None]) -> list[UndoS
     samples: dict[str, UndoSample] = {}
     for nodes, (tree, false_cure) in view.undos.items():
         if tree and tree not in leaving_out and tree not in samples and view.judge.has_result(tree):
-            samples[tree] = UndoSample(view.graph.mask(nodes), view.judge.counts(tree), false_cure)
+            samples[tree] = UndoSample(view.graph.with_merged(nodes), view.judge.counts(tree), false_cure)
     return list(samples.values())

@@ -104,7 +104,7 @@ def _spoiled_groups(view: View) -> list[set[int]]:
 def _worth_of_undo(view: View, posterior: Posterior, group: Group, spoiled: list[set[int]]) -> float:
     judge = view.judge
     undo = view.undos.get(group)
-    if undo and undo.tree is None:
+    if undo and (undo.tree is None or undo.tree in view.trees.values()):  # A state is weighed as a state.
         return 0.0
     if undo and undo.tree and judge.has_seen(undo.tree):
         if judge.is_exhausted(undo.tree):
@@ -116,7 +116,7 @@ def _worth_of_undo(view: View, posterior: Posterior, group: Group, spoiled: list
     else:
         usable = _chance_undo_is_usable(group, spoiled)
         counts = judge.no_counts()
-    return usable * gain_of_undo(posterior, view.graph.mask(group), counts, tuning.HIDDEN_FALSE_CURE)
+    return usable * gain_of_undo(posterior, view.graph.with_merged(group), counts, tuning.HIDDEN_FALSE_CURE)
 
 
 def _chance_undo_is_usable(group: Group, spoiled: list[set[int]]) -> float:

@@ -111,7 +111,7 @@ def _conclude_without_a_cure(
     floor = yield from _find_a_mend(view, culprit, nodes_of(others.parts))
     if floor is not None:
         return floor
-    if found.cured_with and all(run.is_silent for run in view.judge.failures()):
+    if found.cured_with and view.judge.sees_through and all(run.is_silent for run in view.judge.failures()):
         # It may only have left the code half-finished, for one of those to finish with a fault of its own.
         withdraw_blame(found, "ambiguous", [culprit, *rewriters])
         found.cured_together = found.suspects

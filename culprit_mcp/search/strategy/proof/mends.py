@@ -92,7 +92,8 @@ def _suspicious_rivals(view: View, node: int) -> list[int]:
 
     For one, undoing a move helps too if the fault was written into the code in its new place.
     """
-    rivals = [rival for rival in nodes_in(rivals_of(view, node)) if rival > node]
+    later = [rival for rival in nodes_in(rivals_of(view, node)) if rival > node]
+    rivals = [rival for rival in later if not view.graph.with_merged([rival])[node]]
     if not rivals:
         return []
     rewriters = view.space.rewriters(node)
