@@ -81,6 +81,11 @@ class CommandCheck(Check[CommandJudge]):
         self._follow(history, shape, self._with_set_up(self._command))
 
     @property
+    def whole(self) -> str:
+        """The reading of the typed command that the search goes by."""
+        return self._command
+
+    @property
     def narrowed(self) -> NarrowedCommand | None:
         """What is run on today's state in place of the whole command."""
         return self._narrow(self.plan.selection, self.states.today)

@@ -56,7 +56,7 @@ class Chooser:
 
     async def _choose(self) -> bool:
         narrowing = self._plan.narrowing
-        tried = set()
+        tried = {self._check.whole}  # It may be as narrow already.
         while narrowing and narrowing.selections:
             command = self._check.narrowed
             if command and command.text not in tried:
