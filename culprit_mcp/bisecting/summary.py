@@ -4,7 +4,6 @@ from typing import Any
 
 from culprit_mcp.bisecting import messages
 from culprit_mcp.bisecting.answer import runs_to_answer
-from culprit_mcp.bisecting.needed import later_work_needs_the_rest
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.command.narrowing.needed import later_work_needs_the_rest
 from culprit_mcp.checks.metrics import intended_gain, means
