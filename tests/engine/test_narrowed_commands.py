@@ -34,6 +34,7 @@ FILES = {
     "go.mod": "module example.com/shop\n",
     "cart/cart_test.go": "",
     "tests/api.rs": "",
+    "ci.sh": "pytest && twine upload dist/*\n",
     "tests/main.py": "unittest.main()\n",
 }
 X, Y = "tests/test_a.py::TestA::test_x", "tests/test_a.py::test_y"
@@ -70,7 +71,7 @@ BY_NAME = [
         "pytest tests/test_a.py -k '(not db) and (test_y or test_n)'",
     ),
     ("pytest", ["tests/test_a.py"], "pytest tests/test_a.py"),
-    ("ruff check . && make && pytest && ./e2e.sh && ./db stop", [Y], f"make && pytest {Y} && ./db stop"),
+    ("ruff check . && make && pytest && ./e2e.sh && git push", [Y], f"make && pytest {Y}"),
     ("ruff check --fix . && pytest; rm -r tmp", [Y], f"ruff check --fix . && pytest {Y}; rm -r tmp"),
     ("cd . && pytest api && mypy && pytest tests", [Y], f"cd . && pytest {Y}"),
     ("bash -c 'source env.sh && (pytest -q)'", [Y], f"bash -c 'source env.sh && (pytest {Y} -q)'"),
@@ -171,6 +172,8 @@ def test_to_their_files(files, command, tests, expected):
         ("node run.js --test", JEST),
         ("jest 'unclosed", JEST),
         ("docker compose run app pytest", Y),
+        ("make test && git push", Y),
+        ("sh ci.sh", Y),
         ("PYTEST_ADDOPTS=-q make test", Y),
         ("tsc --noEmit", "a.ts error TS#: wrong"),
     ],

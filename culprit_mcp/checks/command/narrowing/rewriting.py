@@ -5,17 +5,19 @@
     npm test                               (PATH="$PWD/node_modules/.bin:$PATH"; tsc && jest cart.test.js -t …)
     make test                              PYTEST_ADDOPTS=… make test
 
-Only a runner's arguments change, and other checks are left out. All else stays as it was typed.
+Only a runner's arguments change. Other checks are left out, and so is all that waits for the tests to pass.
+The rest stays as it was typed.
 """
 
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import takewhile
 
 from culprit_mcp.checks.command.narrowing.scripts import Script, script_started_by
 from culprit_mcp.checks.command.narrowing.steps import (
     ASSIGNMENT,
-    cleans_up,
+    may_ship,
     name_of,
     only_checks,
     plain_launchers,
@@ -73,14 +75,15 @@ class _Rewriter:
                 narrowed[index] = new
         if not narrowed:
             return None
-        later_steps = _later_steps(pipelines, after=min(narrowed))
-        if later_steps:
+        if any(role_of_pipeline(pipelines[index]) in ("runs", "asserts") for index in _gated(pipelines, min(narrowed))):
             self._result.hides_failures = True
+        # A few tests may pass where all would not, so their passing must not set anything off, such as `&& git push`.
+        left_out = _gated(pipelines, max(narrowed))
         pieces: list[str] = []
         for index, pipeline in enumerate(pipelines):
             own = narrowed.get(index, text[pipeline.start : pipeline.end])
             joint = text[pipelines[index - 1].end : pipeline.start] if index else ""
-            if index > max(narrowed) and index in later_steps and not cleans_up(own):
+            if index in left_out:
                 continue
             is_spared = index < max(narrowed) and index not in narrowed and _gates_the_next(pipelines, index)
             if is_spared and _only_checks(pipeline, folders[index], depth):
@@ -156,9 +159,10 @@ def _by_variables(command: str, selection: Selection, files: Files) -> str | Non
         return None
     stages = list(stages_of(pipelines))
     words = [word for stage in stages for word in stage.words]
-    if any(name_of(word) in _ELSEWHERE for word in words):
+    files = _folders_of(pipelines, files)[-1]
+    if any(name_of(word) in _ELSEWHERE for word in words) or may_ship(words, files):
         return None
-    call = Call("", words, selection.tests, selection.by_name, _folders_of(pipelines, files)[-1])
+    call = Call("", words, selection.tests, selection.by_name, files)
     for narrower in NARROWERS:
         assignments = narrower.by_variables(call) if narrower.by_variables else None
         if not assignments or any(f"{text.partition('=')[0]}=" in command for text in assignments):
@@ -197,15 +201,9 @@ def _folders_of(pipelines: list[Pipeline], files: Files) -> list[Files]:
     return folders
 
 
-def _later_steps(pipelines: list[Pipeline], after: int) -> list[int]:
-    """Those that check something, and run only if the pipeline at `after` passes."""
-    steps = []
-    for index in range(after + 1, len(pipelines)):
-        if pipelines[index].joint != "&&":
-            break
-        if role_of_pipeline(pipelines[index]) in ("runs", "asserts"):
-            steps.append(index)
-    return steps
+def _gated(pipelines: list[Pipeline], by: int) -> list[int]:
+    """Those that run only if the pipeline at that index passes."""
+    return list(takewhile(lambda index: pipelines[index].joint == "&&", range(by + 1, len(pipelines))))
 
 
 def _gates_the_next(pipelines: list[Pipeline], index: int) -> bool:

@@ -21,7 +21,7 @@ _LINTERS = re.compile(
     r"|(?:prettier|black|isort|ruff format|cargo fmt)(?: .*)? --check(?:-only)?"
 )
 _WRITES = re.compile(r"--(?:fix|write|apply)\b")
-_CLEANS_UP = re.compile(r"(?i)\b(?:down|stop|clean(?:up)?|kill|rm|rimraf|tear_?down|prune)\b")
+_SHIPS = re.compile(r"(?i)(?<![a-z-])(?:deploy|publish|push|release|upload)(?![a-z])")
 _THRESHOLD_OFF = "--check-coverage=false"
 _NYC_CONFIGURATIONS = (".nycrc", ".nycrc.json", ".nycrc.yml", ".nycrc.yaml", "nyc.config.js", "nyc.config.cjs")
 
@@ -59,8 +59,9 @@ def only_checks(words: list[Word]) -> bool:
     return False
 
 
-def cleans_up(text: str) -> bool:
-    return bool(_CLEANS_UP.search(text))
+def may_ship(words: list[Word], files: Files) -> bool:
+    """Whether these words, or a script that they name, speak of sending something out, as tests that pass may allow."""
+    return any(_SHIPS.search(f"{name_of(word)}\n{files.read(word.value)}") for word in words)
 
 
 def plain_launchers(launchers: list[Word], files: Files) -> list[str]:
