@@ -48,7 +48,7 @@ def align(path: str, blocks: list[Spans], old: dict[int, str], new: dict[int, st
         olds = [line for line in block.old if old_code[line] and line not in alignment.heirs]
         news = [line for line in block.new if alignment.acts[line] is Act.WROTE]
         alignment.heirs |= _pair_rewritten(olds, news, old_code, new_code)
-        if gone := [old_code[line] for line in olds if line not in alignment.heirs]:
+        if gone := [old[line] for line in olds if line not in alignment.heirs]:
             alignment.removals[block.new.start] = "\n".join(gone)
     return alignment
 
@@ -65,7 +65,7 @@ def _pair_unchanged(block: Spans, old: dict[int, str], new: dict[int, str], alig
     """Lines whose code stayed as it was, in the same order."""
     olds = [line for line in block.old if old[line]]
     news = [line for line in block.new if new[line]]
-    if olds and _joined(olds, old) == _joined(news, new):  # It was only broken into lines in another way.
+    if _is_only_rewrapped([old[line] for line in olds], [new[line] for line in news]):
         alignment.heirs |= _in_proportion(olds, news)
         alignment.acts |= dict.fromkeys(news, Act.RESTYLED)
         return
@@ -80,8 +80,12 @@ def _pair_unchanged(block: Spans, old: dict[int, str], new: dict[int, str], alig
             latest = max(latest, heir)
 
 
-def _joined(lines: list[int], code: dict[int, str]) -> str:
-    return _TRAILING_COMMA.sub("", " ".join(code[line] for line in lines))
+def _is_only_rewrapped(olds: list[str], news: list[str]) -> bool:
+    """A formatter adds a last comma when it spreads a list over lines. Otherwise that comma may make a tuple."""
+    old, new = " ".join(olds), " ".join(news)
+    if len(olds) != len(news):
+        old, new = _TRAILING_COMMA.sub("", old), _TRAILING_COMMA.sub("", new)
+    return bool(old) and old == new
 
 
 def _pair_moved(old: dict[int, str], new: dict[int, str], alignment: Alignment) -> None:

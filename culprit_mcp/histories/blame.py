@@ -16,13 +16,16 @@ from culprit_mcp.histories.blob_diffs import BlobDiff, BlobPair, diff_blobs
 from culprit_mcp.histories.diffs import Diffs
 from culprit_mcp.histories.history import Node, fetch_files
 from culprit_mcp.histories.lineage import Lineage, Revision
+from culprit_mcp.trees.hunks import Hunk
 from culprit_mcp.trees.objects import Objects
 
 # The walk stops at either limit, which keeps it to a few seconds. A partial clone fetches no more than it walks.
 _MAX_REVISIONS = 2000
 _MAX_CHANGED_LINES = 150_000
 _REVISIONS_AT_ONCE = 250  # Each batch takes two git processes.
-_LARGEST_FILE = 1 << 20  # Bytes. A larger one is generated.
+# A file beyond either of these is generated or minified, and is left out.
+_LARGEST_FILE = 1 << 20  # Bytes.
+_LONGEST_LINE = 10_000
 _SHORTEST_TELLING_LINE = 20  # Characters. A line this long that turns up in another file was moved there.
 
 
@@ -50,7 +53,17 @@ class Touch(NamedTuple):
     place: Place
     path_then: str  # With `line_then`, where it was just after the change.
     line_then: int
-    removed: str = ""  # The code that the change took out there, or wrote over.
+    written: str  # Empty for a removal.
+    removed: str  # The code that the change took out there, or wrote over.
+
+    def lies_in(self, hunk: Hunk) -> bool:
+        """For a hunk of the same change."""
+        if self.path_then != hunk.file.path:
+            return False
+        if not hunk.spans:
+            return True
+        lines = hunk.spans.new
+        return self.line_then in lines or (self.act is Act.REMOVED and self.line_then == lines.stop)
 
 
 @dataclass
@@ -90,7 +103,7 @@ class Blamer:
     def _walk_back(self, today: str, paths: Collection[str]) -> Blame:
         oids = {path: entry.oid for path, entry in self._objects.entries(today, paths).items() if entry.is_file}
         contents = self._objects.read_many(oids.values())
-        oids = {path: oid for path, oid in oids.items() if len(contents[oid]) <= _LARGEST_FILE}
+        oids = {path: oid for path, oid in oids.items() if _is_of_an_ordinary_size(contents[oid])}
         walk = _Walk(oids, {path: contents[oid].decode(errors="replace") for path, oid in oids.items()})
         revisions = islice(self._lineage.revisions(oids), _MAX_REVISIONS)
         while not walk.is_spent and (batch := list(islice(revisions, _REVISIONS_AT_ONCE))):
@@ -156,15 +169,22 @@ class _Walk:
         written_over: defaultdict[int, str] = defaultdict(str)
         for old_line, heir in own.heirs.items():
             written_over[heir] += diff.old[old_line] + "\n"
-        acts = [(line, act, written_over[line]) for line, act in own.acts.items()]
-        acts += [(line, Act.REMOVED, code) for line, code in own.removals.items()]
-        for line, act, removed in acts:
+        acts = [(line, act, diff.new[line], written_over[line]) for line, act in own.acts.items()]
+        acts += [(line, Act.REMOVED, "", code) for line, code in own.removals.items()]
+        for line, act, written, removed in acts:
             if not all(line in (other.removals if act is Act.REMOVED else other.acts) for other in others):
                 continue
             path, place = revision.path, places[line]
+            if place.fate is Fate.REWRITTEN and act is Act.REMOVED:  # That is the fate of the line after the gap.
+                place = Place(place.line, Fate.KEPT)
             if place.fate is Fate.GONE and act is Act.WROTE:
-                path, place = self._telling_lines.get(diff.new[line].strip(), (path, place))
-            self.blame.touches.append(Touch(revision.node, act, path, place, revision.paths_then[0], line, removed))
+                path, place = self._telling_lines.get(written.strip(), (path, place))
+            touch = Touch(revision.node, act, path, place, revision.paths_then[0], line, written, removed)
+            self.blame.touches.append(touch)
+
+
+def _is_of_an_ordinary_size(content: bytes) -> bool:
+    return len(content) <= _LARGEST_FILE and max(map(len, content.split(b"\n"))) <= _LONGEST_LINE
 
 
 def _earlier_places(places: list[Place], diff: BlobDiff, alignment: Alignment) -> list[Place]:

@@ -5,6 +5,7 @@ What it gets wrong only blunts a clue.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -28,6 +29,8 @@ _JAVASCRIPT_FUNCTION = re.compile(
     r"|(?:(?:const|let|var) )?(?:[\w.]+\.)?(?P<bound>\w+) *[=:] *(?:async )?(?:function\b|(?:\(.*|\w+) *=>|\($)"
     r"|[*#]?(?!(?:if|for|while|switch|catch|with|return)\b)(?P<method>\w+) *(?:<.*>)?\([^\"'`]*\)(?::.*)? *\{$)"
 )
+_TYPE_ARGUMENTS = re.compile(r"(?<=\w)(?:\[[^][]*\]|<[^<>]*>)")
+_ANNOTATION = re.compile(r"->.*|\??:[^,=(){]*")
 _LONGEST_HEAD = 300  # Characters of a statement that the patterns look at, so that minified code cannot slow them.
 
 
@@ -66,11 +69,28 @@ class Outline:
 
     statements: list[Statement]
     by_line: dict[int, Statement]
+    within_docstrings: set[int]  # Their lines after the first.
+
+    def around(self, line: int) -> list[Statement]:
+        """The statements on both sides of the start of a line. If that is within a statement, just that one."""
+        if line in self.within_docstrings:
+            return []
+        holder = self.by_line.get(line)
+        if holder and holder.lines.start < line:
+            return [holder]
+        after = bisect_left(self.statements, line, key=lambda statement: statement.lines.start)
+        return self.statements[max(after - 1, 0) : after + 1]
 
 
 def outline_of(path: str, text: str) -> Outline:
+    within_docstrings: set[int] = set()
     if is_python(path):
-        statements = list(_python_statements(text))
+        statements = []
+        for statement in _python_statements(text):
+            if _DOCSTRING.fullmatch(statement.text):
+                within_docstrings.update(statement.lines[1:])
+            else:
+                statements.append(statement)
         function_pattern = _PYTHON_FUNCTION
     else:
         statements = list(_javascript_statements(text))
@@ -78,7 +98,8 @@ def outline_of(path: str, text: str) -> Outline:
     for statement in statements:
         _classify(statement, function_pattern)
     _nest(statements)
-    return Outline(statements, {line: statement for statement in statements for line in statement.lines})
+    by_line = {line: statement for statement in statements for line in statement.lines}
+    return Outline(statements, by_line, within_docstrings)
 
 
 def without_comments(path: str, text: str) -> str:
@@ -87,6 +108,14 @@ def without_comments(path: str, text: str) -> str:
         return text
     tokens = _PYTHON_TOKEN if is_python(path) else _JAVASCRIPT_TOKEN
     return tokens.sub(lambda token: "\n" * token[0].count("\n") if token["comment"] else token[0], text)
+
+
+def without_types(head: str) -> str:
+    """A line from the head of a function, less its annotations and its spaces."""
+    count = 1
+    while count:
+        head, count = _TYPE_ARGUMENTS.subn("", head)
+    return "".join(_ANNOTATION.sub("", head).split()).removesuffix(",")
 
 
 def _python_statements(text: str) -> Iterator[Statement]:
@@ -101,7 +130,7 @@ def _python_statements(text: str) -> Iterator[Statement]:
             written = code[start : token.end()]
             lines = range(line, line + written.count("\n"))
             start, line = token.end(), lines.stop
-            if written.strip() and not _DOCSTRING.fullmatch(written.strip()):
+            if written.strip():
                 yield Statement(lines, written.strip(), _indent_of(written))
 
 

@@ -53,9 +53,10 @@ def test_a_change_of_looks_does_not_take_the_blame(p, written, act):
     assert Blamed(p, good).at("len(") == [("Change 1", act, Fate.KEPT), ("Change 0", Act.WROTE, Fate.KEPT)]
 
 
-def test_a_space_within_a_string_is_code(p):
-    good = p.create({CALC: "SEPARATOR = ', '\n"})
-    p.commits([("', '", "','")])
+@pytest.mark.parametrize("change", [("', '", "','"), (",)", ")")], ids=["a space in a string", "a tuple's comma"])
+def test_what_only_looks_like_a_change_of_looks_is_code(p, change):
+    good = p.create({CALC: "SEPARATOR = (', ',)\n"})
+    p.commits([change])
     assert Blamed(p, good).writer("SEPARATOR") == "Change 0"
 
 
@@ -65,7 +66,7 @@ def test_removed_code_has_a_place(p, left):
     p.commits([("    size = 7\n", left), ("def total", "import os\n\n\ndef total")])
     blamed = Blamed(p, good)
     (removal,) = [touch for touch in blamed.blame.touches if touch.act is Act.REMOVED]
-    assert (blamed.subjects[removal.node], removal.removed) == ("Change 0", "size = 7")
+    assert (blamed.subjects[removal.node], removal.removed) == ("Change 0", "    size = 7")
     assert removal.place.line == blamed.line("def step7") + 1
 
 

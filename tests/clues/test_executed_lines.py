@@ -60,7 +60,7 @@ def test_a_file_that_no_tracer_sees_outweighs_lines_that_did_not_run(p):
     p.commits([harmless(1), lambda: p.write("rates.json", "2"), BUG])
     with space_of_commits(p.root, good) as space:
         _, not_run, data, bug = space.clues([failure_of(p)]).weights
-    assert not_run < data == 1 < bug
+    assert not_run < data < bug
 
 
 def test_hunks_come_in_order_of_suspicion_or_else_code_first(p):
@@ -96,3 +96,27 @@ def test_a_search_traces_one_run_and_needs_fewer_steps_for_it(p):
     p.cli("verify-fix")
     (run,) = traced_runs(p)
     assert list(run["executed"]) == [CALC]
+
+
+def test_among_lines_that_ran_the_one_about_the_failing_test_leads(p):
+    source = "def parse(text):\n    return int(text)\n\n\ndef postage(weight):\n    return 5\n"
+    source += "\n\ndef price(text):\n    amount = parse(text)\n    amount += postage(1)\n    return amount\n"
+    test = "import shop\ndef test_postage():\n    assert shop.price('1') == 6\n"
+    p.source = "shop.py"
+    good = p.create({"shop.py": source + SOURCE, "test_shop.py": test})
+    p.commits(
+        [("int(text)", "int(text, 10)"), ("return 5", "return 6"), ("(weight)", "(weight: dict[int, int]) -> int")]
+    )
+    failure = run_traced(p.root, f"{PYTHON} -m pytest -q test_shop.py", ["shop.py"])
+    with space_of_commits(p.root, good) as space:
+        _, other_line, bug, only_types = space.clues([failure]).weights
+    assert bug > other_line > only_types
+
+
+def test_the_hunk_that_does_not_compile_comes_first(p):
+    good = p.create()
+    p.replace(harmless(5))
+    p.commits([("    size = 20\n    return size\n", "")])
+    with space_of_commits(p.root, good) as space:
+        first, second = space.hunks(1)
+        assert space.likeliest_first([first, second], [failure_of(p)]) == [second, first]

@@ -136,3 +136,17 @@ def test_a_damaged_log_gives_no_clue(traced):
     damage = "open(os.environ['CULPRIT_TRACE'] + '/other.log', 'w').write('r 7:x\\n')"
     run = traced("test_it.py", f"import os, shop\n{damage}\nassert not shop.other()\n")
     assert (run.outcome, run.traced, run.executed) == ("fail", True, {})
+
+
+def test_a_suite_too_long_to_follow_gives_no_false_clue(p, traced):
+    p.write("long.py", "def work():\n" + "    step()\n" * 3000 + "def step():\n    pass\n")
+    passes = "".join(
+        f"    def test_{number}(self):\n        long.work()\n        shop.shared()\n" for number in range(40)
+    )
+    fails = "    def test_last(self):\n        self.assertEqual(shop.total([1]), 0)\n"
+    source = f"import long, shop, unittest\nclass Shop(unittest.TestCase):\n{passes}{fails}"
+    run = traced("-m unittest", source, watched=["long.py", "shop.py"])
+    assert run.traced
+    if run.executed:  # Only sys.monitoring can afford to go on.
+        way = how_it_ran(run, p.root, "shop.py")
+        assert (way("sum(xs)"), way("for all"), way("never")) == (Ran.IN_FAILURES_MOSTLY, Ran.MAYBE, None)

@@ -20,6 +20,7 @@ def run_traced(root, text, watched, **variables):
     variables |= {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "HOME": str(private),
+        "TMPDIR": str(private),
         "PYTHONPATH": str(sitecustomize_folder(private)),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "CULPRIT_LIVE_ROOT": str(private / "live"),

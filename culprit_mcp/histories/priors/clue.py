@@ -12,6 +12,7 @@ from culprit_mcp.histories.diffs import Diffs
 from culprit_mcp.histories.executed import Ran, unpacked
 from culprit_mcp.histories.overlaps import Overlaps
 from culprit_mcp.histories.priors.line_weights import LineWeights
+from culprit_mcp.histories.priors.topic import Topic
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.graph import Floats, Graph, Mask
@@ -78,6 +79,11 @@ class ClueFacts:
     def line_weights(self) -> LineWeights:
         assert self._traced_failure
         return LineWeights(self.blame.texts, self.executed, self._traced_failure.output)
+
+    @cached_property
+    def topic(self) -> Topic:
+        assert self._traced_failure
+        return Topic(self._traced_failure, self.line_weights.statements_that_ran())
 
     @property
     def _traced_failure(self) -> Run | None:

@@ -13,7 +13,7 @@ _IN_PROSE = 0.005
 def likeliest_first(facts: ClueFacts, parts: list[Part]) -> list[Part]:
     """Hunks that weigh the same keep their order."""
     hunks = [facts.diffs.hunk(part) for part in parts]
-    by_output = named_in_output.weigh_hunks(facts, hunks)
+    by_output = named_in_output.weigh_hunks(facts, parts)
     by_lines = executed_lines.weigh_hunks(facts, parts)
     weights = {}
     for part, hunk, named, executed in zip(parts, hunks, by_output, by_lines, strict=True):

@@ -4,11 +4,12 @@ A weight of 1 is for a line that every failing test ran. A line at the top level
 is imported, which says little, so it is weighed by whether the code that ran uses the names that it defines.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 
+from culprit_mcp.histories.alignment import Act
+from culprit_mcp.histories.blame import Fate, Touch
 from culprit_mcp.histories.executed import Ran
-from culprit_mcp.histories.outline import Outline, Statement, outline_of, words_in
+from culprit_mcp.histories.outline import Outline, Statement, outline_of, without_types, words_in
 
 _BY_HOW_IT_RAN = {
     Ran.IN_FAILURES_MOSTLY: 4.0,
@@ -27,6 +28,9 @@ _USED_DEFINITION = 0.15  # An import, or the head of a class.
 _OTHER_DEFINITION = 0.005
 _STEPS_OF_USE = 3  # A value is also used if it goes into one that is, as the parts of a pattern do.
 _BESIDE_A_REMOVAL = 0.7  # Removed code would have run where its neighbours did, unless it was a branch of its own.
+# The head of a function, against its body. Changes to types alone were the commonest false leaders in real histories.
+_HEAD = 0.5
+_ONLY_TYPES = 0.02
 _RAN_FOR_THE_FAILURE = (Ran.IN_FAILURES_MOSTLY, Ran.IN_EVERY_FAILURE, Ran.IN_SOME_FAILURES)
 
 
@@ -46,29 +50,42 @@ class LineWeights:
         for outline in self._outlines.values():
             self._weigh_file(outline)
 
-    def of_line(self, path: str, line: int) -> float:
-        """0 for a line without code."""
-        statement = self._outlines[path].by_line.get(line)
-        return self._weights[statement] if statement else 0
+    def of(self, touch: Touch) -> tuple[Statement | None, float]:
+        """The statement on which a touch bears, and how suspect it is for that. None if it bears on no code."""
+        outline = self._outlines[touch.path]
+        if touch.act is Act.REMOVED or touch.place.fate is Fate.GONE:
+            statement = max(outline.around(touch.place.line), key=self._weights.__getitem__, default=None)
+            share = _BESIDE_A_REMOVAL
+        else:
+            statement = outline.by_line.get(touch.place.line)
+            share = _share_of_a_head(touch) if statement and statement.is_function else 1
+        if not statement:
+            return None, 0
+        weight = self._weights[statement] * share
+        if weight < _USED_VALUE and self._loses_a_used_name(touch):
+            weight = _USED_VALUE
+        return statement, weight
 
-    def of_gap(self, path: str, line: int) -> float:
-        """For code that stood just before `line`."""
-        statements = self._outlines[path].statements
-        after = bisect_left(statements, line, key=lambda statement: statement.lines.stop - 1)
-        neighbours = statements[max(after - 1, 0) : after + 1]
-        return _BESIDE_A_REMOVAL * max((self._weights[statement] for statement in neighbours), default=0)
+    def statements_that_ran(self) -> list[tuple[str, Statement]]:
+        """Each with its path. Those of imports are left out."""
+        return [
+            (path, statement)
+            for path, outline in self._outlines.items()
+            for statement in outline.statements
+            if self._ways.get(statement) in _RAN_FOR_THE_FAILURE
+        ]
 
-    def of_lost_names(self, path: str, line: int, removed: str) -> float:
-        """For code that went from there: what it defined may be missed by code that ran somewhere else."""
-        outline = self._outlines[path]
-        present = outline.by_line.get(line)
-        if present and present.function:
-            return 0
-        lost = outline_of(path, removed).statements
-        names = {name for statement in lost if not statement.function for name in statement.defines}
-        if present:
-            names -= present.defines
-        return _USED_VALUE if names & self._used else 0
+    def _loses_a_used_name(self, touch: Touch) -> bool:
+        """What went from the top level of a module or a class may be missed by code that ran somewhere else."""
+        if not touch.removed or touch.act not in (Act.WROTE, Act.REMOVED):
+            return False
+        outline = self._outlines[touch.path]
+        if all(statement.function for statement in outline.around(touch.place.line)):
+            return False
+        lost = _names_defined(touch.path, touch.removed) - _names_defined(touch.path, touch.written)
+        present = outline.by_line.get(touch.place.line)
+        is_within_a_statement = present is not None and present.lines.start < touch.place.line
+        return not is_within_a_statement and any(name in self._used or _is_called_unseen(name) for name in lost)
 
     def _names_in_use(self, output: str) -> set[str]:
         used = words_in(output)
@@ -127,3 +144,19 @@ def _names_of(statement: Statement) -> set[str]:
         names |= parent.defines
         parent = parent.parent
     return names
+
+
+def _names_defined(path: str, code: str) -> set[str]:
+    statements = outline_of(path, code).statements
+    return {name for statement in statements if not statement.function for name in statement.defines}
+
+
+def _is_called_unseen(name: str) -> bool:
+    """As Python calls `__eq__`, though no line names it."""
+    return name.startswith("__") and name.endswith("__")
+
+
+def _share_of_a_head(touch: Touch) -> float:
+    if without_types(touch.written) == without_types(touch.removed):
+        return _ONLY_TYPES
+    return _HEAD

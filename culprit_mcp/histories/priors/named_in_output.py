@@ -4,13 +4,16 @@ import re
 from collections import defaultdict
 from posixpath import basename
 
+from culprit_mcp.histories.alignment import Act
+from culprit_mcp.histories.blame import Touch
 from culprit_mcp.histories.priors.clue import ClueFacts, Weighing
 from culprit_mcp.histories.testfiles import is_test_path
-from culprit_mcp.trees.hunks import Hunk
+from culprit_mcp.search.space import Part
 
 # Each saves two or three halvings if it is right. They are modest, since a traceback names innocent callers too.
 _NAMED_FILE = 4
 _NAMED_LINE = 6
+_LINES_AFTER_A_GAP = 3  # Two blank lines may stand between removed code and the next statement.
 _OUTPUTS_READ = 3  # Further runs of the same failure name the same places.
 # Such as `calc.py:12`, `calc.py", line 12` and `calc.ts(12`.
 _PLACE = re.compile(r'([^\s"\'():]+\.\w+)(?:", line |:|\()(\d+)')
@@ -30,18 +33,29 @@ def weigh(facts: ClueFacts) -> Weighing:
     return weighing
 
 
-def weigh_hunks(facts: ClueFacts, hunks: list[Hunk]) -> list[float]:
+def weigh_hunks(facts: ClueFacts, parts: list[Part]) -> list[float]:
     named = _named_lines(facts)
-    texts = {text.decode(errors="replace") for text in _texts_of(facts, named) if text}
+    if not named:
+        return [1] * len(parts)
+    touches = facts.blamer.blame(facts.today, named).touches
+    at_named_lines = [touch for touch in touches if _is_at_one_of(touch, named[touch.path])]
     factors: list[float] = []
-    for hunk in hunks:
-        if hunk.file.path not in named:
-            factors.append(1)
-        elif any(line.strip() in texts for line in hunk.lines("+")):
+    for part in parts:
+        hunk = facts.diffs.hunk(part)
+        if any(touch.node == part.node and touch.lies_in(hunk) for touch in at_named_lines):
             factors.append(_NAMED_FILE * _NAMED_LINE)
-        else:
+        elif hunk.file.path in named:
             factors.append(_NAMED_FILE)
+        else:
+            factors.append(1)
     return factors
+
+
+def _is_at_one_of(touch: Touch, numbers: set[int]) -> bool:
+    """A removal lies between two lines, and a compiler may complain of either."""
+    if touch.act is Act.REMOVED:
+        return any(0 <= number - touch.place.line <= _LINES_AFTER_A_GAP for number in numbers)
+    return touch.act is not Act.RESTYLED and touch.place.line + 1 in numbers
 
 
 def _named_lines(facts: ClueFacts) -> dict[str, set[int]]:

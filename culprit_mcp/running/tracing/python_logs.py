@@ -36,6 +36,8 @@ def read_logs(logs: list[Path], paths: list[str], trace: Trace) -> None:
                 activity.maybe.add(line_at(rest))
             elif kind == b"T":
                 activity = activities.setdefault(rest.decode(errors="replace"), Activity())
+            elif kind == b"A":
+                activity.hides_repeats = True
             elif kind == b"C":
                 activity.is_cut = True
             elif kind == b"S":

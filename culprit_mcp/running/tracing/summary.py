@@ -34,12 +34,15 @@ def _by_tests(trace: Trace, failing: list[Activity], passing: list[Activity]) ->
     """Each step overrules those before it."""
     passes = Counter(line for activity in passing for line in activity.ran)
     failures = Counter(line for activity in failing for line in activity.ran)
+    # A line may be missing from a test that hides repeats, so that its absence there says nothing.
+    needed = sum(not activity.hides_repeats for activity in failing)
+    passing = [activity for activity in passing if not activity.hides_repeats]
     ways = dict.fromkeys(passes, Ran.IN_PASSES)
     ways |= dict.fromkeys(trace.loaded | trace.between_tests.ran | trace.between_tests.maybe, Ran.WHILE_LOADING)
     ways |= dict.fromkeys(_unseen(trace, _together([*failing, trace.other_processes])), Ran.MAYBE)
     ways |= dict.fromkeys(trace.other_processes.ran, Ran.IN_SOME_FAILURES)
     for line, count in failures.items():
-        if count < len(failing):
+        if count < needed:
             ways[line] = Ran.IN_SOME_FAILURES
         elif max(passes[line], 1) * _PASSES_FOR_EACH_THAT_RAN_IT <= len(passing):
             ways[line] = Ran.IN_FAILURES_MOSTLY
@@ -64,9 +67,11 @@ def _together(activities: list[Activity]) -> Activity:
 
 def _unseen(trace: Trace, activity: Activity) -> set[Line]:
     """The lines that may have run although they were not seen to."""
-    if not activity.is_cut:
-        return activity.maybe
-    return {(path, number) for path, length in trace.lengths.items() for number in range(1, length + 1)}
+    if activity.is_cut:
+        return {(path, number) for path, length in trace.lengths.items() for number in range(1, length + 1)}
+    if activity.hides_repeats:
+        return activity.maybe.union(*(test.ran | test.maybe for test in trace.tests.values()))
+    return activity.maybe
 
 
 def _comparable(test: str) -> str:

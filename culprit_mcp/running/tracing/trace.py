@@ -12,11 +12,13 @@ class Activity:
 
     ran: set[Line] = field(default_factory=set)
     maybe: set[Line] = field(default_factory=set)  # These were not watched to the end.
+    hides_repeats: bool = False  # Any line that ran elsewhere may have run here too.
     is_cut: bool = False  # Any other line may have run too.
 
     def add(self, other: "Activity") -> None:
         self.ran |= other.ran
         self.maybe |= other.maybe
+        self.hides_repeats |= other.hides_repeats
         self.is_cut |= other.is_cut
 
 
