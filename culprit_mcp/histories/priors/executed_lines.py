@@ -18,7 +18,7 @@ from culprit_mcp.histories.priors.clue import ClueFacts, Weighing
 from culprit_mcp.search.space import Part
 from culprit_mcp.trees.objects import FileChange
 
-# Measured on 21 commits of six public projects that broke a test, among 60 to 270 each, and 12 seeded bugs. With this
+# Measured on 21 commits of five public projects that broke a test, among 60 to 270 each, and 12 seeded bugs. With this
 # clue, the culprit's median rank went from 34 to 1, and its median share of the prior from 3% to 24%. The leader's
 # share was 45% on average, and it was the culprit in 61%. A bit is one halving of the search, and so about one run.
 _ONE_EXECUTED_LINE = 20.0  # Against 1 for a file that cannot be traced. From 8 to 50 it made no difference.

@@ -28,7 +28,7 @@ _USED_DEFINITION = 0.15  # An import, or the head of a class.
 _OTHER_DEFINITION = 0.005
 _STEPS_OF_USE = 3  # A value is also used if it goes into one that is, as the parts of a pattern do.
 _BESIDE_A_REMOVAL = 0.7  # Removed code would have run where its neighbours did, unless it was a branch of its own.
-# The head of a function, against its body. Changes to types alone were the commonest false leaders in real histories.
+# The head of a function, against its body. Changes to types alone often led falsely in real histories.
 _HEAD = 0.5
 _ONLY_TYPES = 0.02
 _RAN_FOR_THE_FAILURE = (Ran.IN_FAILURES_MOSTLY, Ran.IN_EVERY_FAILURE, Ran.IN_SOME_FAILURES)
