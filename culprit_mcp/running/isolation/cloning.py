@@ -9,11 +9,11 @@ import fcntl
 import os
 import stat
 import sys
-from contextlib import suppress
 from functools import cache
 
 _FICLONE = 0x40049409  # Linux's ioctl, which Python names from 3.12 on.
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 128 << 10
+_devices_without_clones: set[int] = set()  # Asking again for each file would add a tenth to the time.
 
 
 def clone_or_copy(source: str, target: str, status: os.stat_result) -> None:
@@ -24,7 +24,7 @@ def clone_or_copy(source: str, target: str, status: os.stat_result) -> None:
     try:
         copy = create(target, status)
         try:
-            _fill(copy, original)
+            _fill(copy, original, status.st_dev)
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:
             os.close(copy)
@@ -37,15 +37,13 @@ def create(target: str, status: os.stat_result) -> int:
     return os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode))
 
 
-def _fill(copy: int, original: int) -> None:
-    if sys.platform == "linux":
-        with suppress(OSError):
+def _fill(copy: int, original: int, device: int) -> None:
+    if sys.platform == "linux" and device not in _devices_without_clones:
+        try:
             fcntl.ioctl(copy, _FICLONE, original)
             return
-        with suppress(OSError):  # If it stops half way, the loop below goes on from there.
-            while os.sendfile(copy, original, None, _CHUNK_BYTES):
-                continue
-            return
+        except OSError:
+            _devices_without_clones.add(device)
     while chunk := os.read(original, _CHUNK_BYTES):
         while chunk:
             chunk = chunk[os.write(copy, chunk) :]

@@ -127,10 +127,12 @@ class Copier:
 
     def _copy_file(self, source: str, target: str, status: os.stat_result) -> None:
         name = os.path.basename(source)
+        if not may_name_the_project(source) and not name.startswith(".env"):
+            clone_or_copy(source, target, status)
+            return
         if is_secret_file(os.fsencode(source)) or name in _INSTALLER_SETTINGS:
             self.unfit_to_keep.add(target)
-        is_large = status.st_size > _LARGEST_REWRITTEN and not _ALWAYS_REWRITTEN.search(source)
-        if is_large or not (may_name_the_project(source) or name.startswith(".env")):
+        if status.st_size > _LARGEST_REWRITTEN and not _ALWAYS_REWRITTEN.search(source):
             clone_or_copy(source, target, status)
             return
         with open(source, "rb", buffering=0) as file:
