@@ -157,7 +157,7 @@ def test_when_jests_cache_stays(tmp_path, settings, changed, stays):
     [
         ("cmake -S . -B build", "cmake --build build && build/main"),
         ("cmake -S . -B build -G Ninja", "build/main"),
-        ("meson setup build", "meson test -C build"),
+        pytest.param("meson setup build", "meson test -C build", marks=pytest.mark.external),  # It is slow.
     ],
 )
 def test_a_configured_folder_compiles_only_what_changed_and_keeps_no_litter(p, configure, command):
@@ -179,6 +179,23 @@ def test_a_configured_folder_compiles_only_what_changed_and_keeps_no_litter(p, c
     p.play({1: note(1), 2: ("LIMIT 3", "LIMIT 4"), 3: note(3)}, until=3)
     p.blames(2, f"test ! -e build/litter && touch build/litter && {command}", QUICK)
     assert p.runs() == 1
+
+
+@needs("cmake", "make", "cc")
+def test_a_supplied_header_that_a_run_changed_is_not_left_in_an_object(p):
+    files = {
+        ".gitignore": "build/\nmade.h\n",
+        "main.c": f'#include "made.h"\nint main(void) {{ return CODE; }}\n{NOTES}',
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(a C)\nadd_executable(main main.c)\n",
+        "other.c": NOTES,
+    }
+    p.start(files)
+    p.write("made.h", "#define CODE 0\n")
+    p.run("cmake", "-S", ".", "-B", "build").check_returncode()
+    p.source = "other.c"
+    p.play({1: note(1), 2: note(2), 3: note(3)}, until=3)
+    generate = "if grep -q 'remark 2' other.c; then echo '#define CODE 1' > made.h; fi"
+    p.blames(2, f"{generate}; cmake --build build && build/main", QUICK)
 
 
 @needs("cargo", "git")

@@ -33,6 +33,10 @@ def is_code(path: str, mode: int) -> bool:
     return is_program or bool(_COMPILED.search(path) or _SOURCE_CODE.search(path))
 
 
+def is_compiler_input(path: str) -> bool:
+    return bool(_COMPILED_FROM.search(path))
+
+
 def package_of(root: str, path: str) -> str:
     """The closest folder above `path` that has a manifest, from the root."""
     for folder in PurePosixPath(path).parents:
@@ -54,7 +58,7 @@ class EditedSources:
         self._by_stem: dict[str, list[float]] = {}
         for path, time in self._edited.items():
             self._by_stem.setdefault(_stem(path), []).append(time)
-            if _COMPILED_FROM.search(path):
+            if is_compiler_input(path):
                 self._compiler_inputs.append(time)
             elif not _SOURCE_CODE.search(path) and not _SETTINGS.search(path):
                 self._generator_inputs.append(time)

@@ -1,9 +1,11 @@
 """Decides, at each checkout, which of the runs' leavings the next state may use."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from culprit_mcp.running.isolation.copier import is_real_folder
+from culprit_mcp.running.supplies.generated import is_compiler_input
 from culprit_mcp.running.supplies.kinds import CARGO_MARKER
 from culprit_mcp.running.supplies.survey import Supplies
 from culprit_mcp.running.warm import cargo, tox
@@ -59,14 +61,17 @@ class Warmth:
                 self.builds.add(str(own))
 
     def _cool_builds(self, touched: list[str], step: Step) -> None:
+        supplied = {*self._supplies.copied, *self._supplies.linked}
+        # A supply comes back with its old time, so a build would not notice that it has changed.
+        if any(self._is_supplied(path, supplied) for path in touched if is_compiler_input(path)):
+            step = replace(step, is_clean=False)
         verdicts = {folder.path: _is_in_the_copy(Path(folder.path)) and folder.cool(step) for folder in self.configured}
         self.configured = []
         found = {os.path.dirname(path) for path in touched if path.endswith(f"/{CARGO_MARKER}")}
         found |= {path for path in touched if path == f"{self._root}/{tox.FOLDER}"}
-        supplied = {*self._supplies.copied, *self._supplies.linked}
         for path in (self.builds | found) - verdicts.keys():
             folder = Path(path)
-            if path not in self.builds and not self._is_a_runs_own(folder, supplied):
+            if path not in self.builds and self._is_supplied(path, supplied):
                 continue
             if not _is_in_the_copy(folder):
                 verdicts[path] = False
@@ -79,8 +84,10 @@ class Warmth:
             if _is_in_the_copy(Path(path).parent):
                 remove(path)
 
-    def _is_a_runs_own(self, folder: Path, supplied: set[str]) -> bool:
-        return self._root in folder.parents and not is_within(str(folder.relative_to(self._root)), supplied)
+    def _is_supplied(self, path: str, supplied: set[str]) -> bool:
+        """All that lies outside the project's copy is."""
+        inner = path.removeprefix(f"{self._root}/")
+        return inner == path or is_within(inner, supplied)
 
 
 def _changes_a_conftest(step: Step) -> bool:
