@@ -141,9 +141,10 @@ class Worker:
         return None
 
     async def _install(self, install: Install, order: Order) -> None:
-        timeout = _SETUP_TIMEOUT if order.setup else order.timeout
-        self.worktree.begin_run()
-        command = replace(self._command(order, install.command), timeout=max(order.timeout, timeout))
+        command = self._command(order, install.command)
+        if order.setup:
+            command = replace(command, timeout=max(order.timeout, _SETUP_TIMEOUT))
+        await to_thread.run_sync(self.worktree.begin_run)
         done = await self._run(self._check_processes, command)
         if done.code == 0:
             await to_thread.run_sync(self.worktree.keep_install, install)

@@ -109,6 +109,15 @@ def test_an_install_that_runs_the_projects_code_or_was_harmed_is_made_again(p, m
     assert installs() >= result["runs"] - 1
 
 
+def test_a_folder_that_the_install_removes_is_missing_in_every_state(p):
+    with_npm(p, {})
+    p.write("app/node_modules/outdated", "")
+    with (p.base / "bin/npm").open("a") as npm:
+        npm.write("rm -r app/node_modules\n")
+    p.play({2: BUG}, until=3)
+    p.blames(2, f"npm ci && test ! -e app/node_modules && {CHECK}", QUICK)
+
+
 @pytest.mark.parametrize(
     ("command", "install", "rest"),
     [

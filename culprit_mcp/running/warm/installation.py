@@ -46,13 +46,16 @@ class Installation:
         self.install = install
         self.touched = touched
         self.places: set[str] = set()
-        self._is_contained = True
+        self.touched_elsewhere = []
         for path in touched:
             inner = _PLACE.match(path.removeprefix(str(root))) if path.startswith(f"{root}/") else None
             if place := place_holding(path, folders) or (inner and f"{root}{inner[0]}"):
                 self.places.add(place)
-            elif not is_real_folder(path) and not _BY_PRODUCT.search(path):
-                self._is_contained = False
+            else:
+                self.touched_elsewhere.append(path)
+        # All else is put right for the next state, and so is a folder of dependencies that it has removed.
+        matters = [path for path in self.touched_elsewhere if not is_real_folder(path) and not _BY_PRODUCT.search(path)]
+        self._is_contained = not matters and all(map(os.path.lexists, folders))
 
         origins = b"".join(_local_origins(touched))
         self._has_python_project = bool(origins)

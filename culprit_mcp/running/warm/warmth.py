@@ -37,18 +37,20 @@ class Warmth:
 
     def sort_out(self, touched: list[str], step: Step, install: Install | None) -> list[str]:
         """Before a checkout. Returns what is left to take back. `install` is what the next state would begin with."""
-        installation = self.installation
-        if installation and not (
-            installation.install == install and installation.serves(step) and installation.clean(touched)
-        ):
-            self.installation = None
-        if installation:
-            touched = sorted({*touched, *installation.touched})
+        if installation := self.installation:
+            if installation.install == install and installation.serves(step) and installation.clean(touched):
+                touched = sorted({*touched, *installation.touched_elsewhere})
+            else:
+                touched = sorted({*touched, *installation.touched})
+                self.installation = None
         self._cool_builds(touched, step)
         spared = self.builds | (self.installation.places if self.installation else set())
         return [path for path in touched if not place_holding(path, spared)] if spared else touched
 
     def after_checkout(self, step: Step, *, is_first: bool) -> None:
+        """Raises OSError if the copy must be made anew."""
+        if self.installation and not all(map(is_real_folder, self.installation.places)):
+            raise OSError("What was installed has gone with the folder above it.")
         self.bytecode.drop_outdated(settings_changed=not step.changes_only_code or _changes_a_conftest(step))
         if self._supplies.root:
             self.bytecode.borrow(change.path for change in step.changes if change.new)
