@@ -5,7 +5,7 @@ catches, `regression` builds the `project`, and `trials` has the product and its
 """
 
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from itertools import product, repeat
 
 from benchmarks.real.packages import PACKAGES
 from benchmarks.real.regression import MODES
@@ -17,11 +17,9 @@ SEEDS = (0, 1, 2)
 
 def measure(packages=PACKAGES, seeds=SEEDS, modes=MODES, keep=None, workers=None):
     """Each trial, as soon as it and those before it are done."""
+    modes, names, seeds = zip(*product(modes, packages, seeds), strict=True)
     with ProcessPoolExecutor(workers) as pool:
-        cases = product(modes, packages, seeds)
-        started = [pool.submit(trial, name, seed, mode, keep) for mode, name, seed in cases]
-        for each in started:
-            yield each.result()
+        yield from pool.map(trial, names, seeds, modes, repeat(keep))
 
 
 def main():

@@ -73,7 +73,8 @@ def _measure(regression, seed, mode):
     done = p.timed("culprit-mcp", "bisect", *regression.arguments, "--json")
     (p.base / "result.json").write_text(done.stdout)
     (p.base / "progress.txt").write_text(done.stderr)
-    result = json.loads(done.stdout or "{}") or {"status": "error", "message": done.stderr.strip()}
+    assert done.stdout, f"The search of {p.package.name}, seed {seed}, gave no result:\n{done.stderr}"
+    result = json.loads(done.stdout)
     ours = Answer(_verdict(result, regression), p.runs() - runs_before, done.seconds)
 
     peer = None
