@@ -16,7 +16,7 @@ from shadow.auto.board import AutoSearch, Board
 from shadow.errors import UserError
 from shadow.project import find_project
 
-# A steady search of a session takes about 13 runs. One that needs many more is for the agent to ask for.
+# A steady search of a session takes about 10 runs. One that needs many more is for the agent to ask for.
 MAX_RUNS = 30
 MAX_SECONDS = 5 * 60
 

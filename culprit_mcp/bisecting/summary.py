@@ -5,7 +5,6 @@ from typing import Any
 from culprit_mcp.bisecting import messages
 from culprit_mcp.bisecting.answer import runs_to_answer
 from culprit_mcp.checks.check import Check
-from culprit_mcp.checks.command.narrowing.needed import later_work_needs_the_rest
 from culprit_mcp.checks.metrics import intended_gain, means
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.histories.history import tree_after, tree_before
@@ -47,7 +46,7 @@ def summarise(check: Check[Any], attempt: Attempt[Any], seconds: float) -> Searc
     if found.exposed_by is not None:
         result.exposed_by = states.describe(found.exposed_by)
     if found.culprit is not None:
-        _add_culprit(result, attempt, found.culprit)
+        _add_culprit(result, attempt, found.culprit, own_part)
         result.runs_to_answer = runs_to_answer(check, states.history.nodes[found.culprit].commit) or driver.runs
         result.gain = _gain(check, attempt, result)
     elif result.status in ("ambiguous", "inconclusive") or isinstance(stop, Outage):
@@ -75,7 +74,7 @@ def _add_stop(result: SearchResult, attempt: Attempt[Any]) -> None:
         result.resumable = not stop.run.mistake
 
 
-def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int) -> None:
+def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int, own_part: CheckSummary[Any]) -> None:
     found, states, space = attempt.findings, attempt.states, attempt.states.space
     change = states.history.nodes[node]
     diff = states.objects.diff(tree_before(states.objects, change), tree_after(change)) if change.before else b""
@@ -92,9 +91,7 @@ def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int) -> None
     result.proof = messages.proof(result, attempt)
     # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
     is_only_a_part = bool(change.after) or result.culprit.uncommitted
-    result.only_hunks_undo = is_only_a_part or found.undo == "passes_without_hunks"
-    if result.narrowed and found.cure and later_work_needs_the_rest(states, node, found.hunks):
-        result.only_hunks_undo = True
+    result.only_hunks_undo = is_only_a_part or found.undo == "passes_without_hunks" or own_part.rest_may_be_needed()
     result.revert_conflicts = found.undo == "conflicts"
     # The proof may have taken it out word by word, which a revert does not.
     if found.cure and (result.only_hunks_undo or not space.reverts_by_lines([Part(node), *found.other_parts])):

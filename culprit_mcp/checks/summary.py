@@ -32,6 +32,10 @@ class CheckSummary(ABC, Generic[J]):
         else:
             state.verdict = "untestable"
 
+    def rest_may_be_needed(self) -> bool:
+        """Whether undoing more than the culprit's responsible hunks may break something that was not run."""
+        return False
+
     @abstractmethod
     def why_no_regression(self, result: SearchResult) -> str:
         """The message of that status."""

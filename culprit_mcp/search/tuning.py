@@ -130,6 +130,8 @@ LEADER_FOR_PROOF = 0.5
 LEADER_FOR_UNDO = 0.2
 # Up to so many suspects, a run for each costs little more than halving them.
 FEW_SUSPECTS = 8
+# A suspect with this chance is undone before looking whether today's failure hides an earlier fault.
+SUSPECT_BEFORE_A_MASK = 0.2
 # Their hunks are tried only when "no culprit" is down to this, since a flaky check would pass for a cure.
 NO_CULPRIT_DISMISSED = 0.05
 # One odd run may be a flake, so it takes this many states to believe in a half-finished stretch.
@@ -191,6 +193,10 @@ PROOF_RETRIES = 2
 SURE_OF_HUNKS = 0.9
 # The hunks of a culprit that are undone one at a time, before groups of them are tried.
 MAX_SINGLE_HUNKS = 12
+# The same when undoing all of them left the very same failure, before further culprits are looked for.
+SINGLE_HUNKS_BEFORE_OTHERS = 3
+# In betting on one hunk, so many groups may break something else before the bet is given up.
+MAX_SPOILED_BETS = 3
 # The trials for shrinking a set of hunks. One hunk of n takes about 2·log2(n), but the worst case is quadratic.
 MAX_HUNK_QUESTIONS = 60
 # The new trees that are run in looking for the pieces at fault among hidden suspects.

@@ -8,6 +8,7 @@ from typing import ClassVar
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.command.narrowing.choosing import awaits_the_whole
+from culprit_mcp.checks.command.narrowing.doubts import Doubts
 from culprit_mcp.checks.command.narrowing.rewriting import NarrowedCommand, narrow
 from culprit_mcp.checks.command.opening import Opening
 from culprit_mcp.checks.command.planning import complete_plan
@@ -166,8 +167,7 @@ class CommandCheck(Check[CommandJudge]):
         edit = attempt.states.history.snapshot(found.culprit) if found.culprit is not None else None
         if found.test_never_passed or (edit and edit.by_git):
             return True
-        narrowing = self.plan.narrowing
-        return narrowing is not None and bool(narrowing.selections) and (narrowing.may_be_more or not found.cure)
+        return self.plan.selection is not None and Doubts(self, attempt).may_overturn_the_culprit()
 
     def summary(self, attempt: Attempt[CommandJudge]) -> CommandSummary:
         ran = None if self._command == self.typed else self._command

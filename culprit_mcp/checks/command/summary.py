@@ -2,6 +2,7 @@
 
 from culprit_mcp.checks.causes.causes import Cause, Causes
 from culprit_mcp.checks.causes.explaining import explain
+from culprit_mcp.checks.command.narrowing.needed import later_work_needs_the_rest
 from culprit_mcp.checks.command.seen import AgentsRuns
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.results import MAX_LISTED, SearchResult, State
@@ -39,6 +40,12 @@ class CommandSummary(CheckSummary[CommandJudge]):
     def add_runs(self, state: State, tree: str) -> None:
         super().add_runs(state, tree)
         state.other = len(self._judge.evidence.on(tree)) - state.passed - state.failed
+
+    def rest_may_be_needed(self) -> bool:
+        found = self._attempt.findings
+        if not self._narrowed or not found.cure or found.culprit is None:
+            return False
+        return later_work_needs_the_rest(self._attempt.states, found.culprit, found.hunks)
 
     def why_no_regression(self, result: SearchResult) -> str:
         today = self._judge.evidence.on(self._judge.today)

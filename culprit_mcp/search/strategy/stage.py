@@ -3,8 +3,10 @@
 Each procedure here fills in the findings and returns None, or else returns the floor for another stage.
 """
 
+from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
+from culprit_mcp.search.graph import nodes_in
 from culprit_mcp.search.model.posterior import Posterior
 from culprit_mcp.search.strategy.hidden import are_few_and_hidden, group_that_masks, suspects_of
 from culprit_mcp.search.strategy.locate import locate
@@ -22,7 +24,7 @@ def run_stage(view: View, found: Findings) -> Procedure[int | None]:
     def is_hidden(posterior: Posterior) -> bool:
         return judge.sees_through and are_few_and_hidden(view, posterior)
 
-    posterior = yield from locate(view, until=lambda now: is_hidden(now) or group_that_masks(view) is not None)
+    posterior = yield from locate(view, until=lambda now: is_hidden(now) or _seems_masked(view, now))
 
     if group_that_masks(view):
         undoing = Undoing(view, posterior.leader)
@@ -51,6 +53,12 @@ def run_stage(view: View, found: Findings) -> Procedure[int | None]:
         found.confidence = posterior.leader_chance
         return (yield from conclude(Undoing(view, posterior.leader), found, posterior.leader))
     return (yield from _end_without_a_leader(view, found, posterior))
+
+
+def _seems_masked(view: View, posterior: Posterior) -> bool:
+    """Looking into that takes several runs, so a likely suspect is undone first."""
+    likely = nodes_in(posterior.chances >= tuning.SUSPECT_BEFORE_A_MASK)
+    return all((node,) in view.undos for node in likely) and group_that_masks(view) is not None
 
 
 def _end_without_a_leader(view: View, found: Findings, posterior: Posterior) -> Procedure[int | None]:

@@ -20,7 +20,7 @@ _MAX_ADDITIONS = 2
 
 
 class Doubts:
-    """About one attempt with a narrowed command. Each public method returns whether it has changed the plan."""
+    """About one attempt with a narrowed command. Each `about` method returns whether it has changed the plan."""
 
     def __init__(self, check: "CommandCheck", attempt: Attempt[CommandJudge]) -> None:
         assert check.plan.narrowing
@@ -58,7 +58,7 @@ class Doubts:
         found = self._attempt.findings
         if found.status in ("never_passed", "no_regression", "error") or found.test_never_passed:
             return self._fall_back(to_the_whole=True)
-        if not found.cure and any(stored.run.mistake for stored in self._attempt.driver.used):
+        if self._lacked_the_tests():
             return self._fall_back()  # Under another name, or beside their neighbours, those states can be tested.
         first = self._attempt.first_failing_tree()
         if first and self._may_only_fail_alone(first) and await self._whole_does_better_on(first):
@@ -66,6 +66,17 @@ class Doubts:
         if self._narrowing.may_be_more or self._cure_may_break_others():
             return await self._about_further_failures()
         return False
+
+    def may_overturn_the_culprit(self) -> bool:
+        """Whether `about_the_answer` would have to ask the whole command, as things stand."""
+        if self._narrowing.may_be_more or self._lacked_the_tests() or self._cure_may_break_others():
+            return True
+        first = self._attempt.first_failing_tree()
+        return first is not None and self._may_only_fail_alone(first)
+
+    def _lacked_the_tests(self) -> bool:
+        """Whether some state did, with no cure to make up for it."""
+        return not self._attempt.findings.cure and any(stored.run.mistake for stored in self._attempt.driver.used)
 
     def _cure_may_break_others(self) -> bool:
         found = self._attempt.findings

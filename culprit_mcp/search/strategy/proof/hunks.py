@@ -6,7 +6,6 @@ from culprit_mcp.search.findings import Findings
 from culprit_mcp.search.space import Part, Space
 from culprit_mcp.search.strategy.proof.minimise import find_the_one, minimise
 from culprit_mcp.search.strategy.proof.undoing import Undoing
-from culprit_mcp.search.view import View
 
 
 def find_curing_hunks(undoing: Undoing, culprit: int, at_fault: list[Part]) -> Procedure[list[Part]]:
@@ -21,13 +20,16 @@ def find_curing_hunks(undoing: Undoing, culprit: int, at_fault: list[Part]) -> P
 
     space = undoing.view.space
     hunks = space.hunks(culprit)
+    # If the very failure outlasts the whole change, another culprit is far likelier than that a part would help.
+    outlasts_it = undoing.showed_the_failure([Part(culprit)])
     if len(hunks) > 1:
-        single_hunks = _likeliest_first(undoing.view, _outside_tests(space, hunks) or hunks)
-        for hunk in single_hunks[: tuning.MAX_SINGLE_HUNKS]:
+        tries = tuning.SINGLE_HUNKS_BEFORE_OTHERS if outlasts_it else tuning.MAX_SINGLE_HUNKS
+        single_hunks = undoing.likeliest_first(_outside_tests(space, hunks) or hunks)
+        for hunk in single_hunks[:tries]:
             if (yield from undoing.passes_without([hunk])):
                 return [hunk]
     can_be_split = len(hunks) > 1 or any(space.pieces(hunk) for hunk in hunks)
-    if can_be_split and undoing.view.judge.sees_through:
+    if can_be_split and not outlasts_it and undoing.view.judge.sees_through:
         return (yield from undoing.curing_pieces([culprit]))
     return []
 
@@ -60,7 +62,7 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
 
     # Taking out a test silences it, so the code is tried first.
     code = _outside_tests(view.space, found.hunks)
-    yield from find_the_one(_likeliest_first(view, code), is_enough, is_innocent, size=1)
+    yield from find_the_one(undoing.likeliest_first(code), is_enough, is_innocent, size=1)
     if code and not set(code).issuperset(found.hunks):
         yield from is_enough(code)
     smallest = yield from minimise(found.hunks, is_enough, tuning.MAX_HUNK_QUESTIONS)
@@ -69,7 +71,3 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
 
 def _outside_tests(space: Space, hunks: list[Part]) -> list[Part]:
     return [hunk for hunk in hunks if not space.is_in_a_test(hunk)]
-
-
-def _likeliest_first(view: View, hunks: list[Part]) -> list[Part]:
-    return view.space.likeliest_first(hunks, view.judge.failures())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
+from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 
 T = TypeVar("T")
@@ -22,9 +23,10 @@ def find_the_one(
     """Bet that one of `items` is enough alone, and return it. The likeliest come first.
 
     It asks about the first `size` items, then twice as many of the next, and halves the first group that is enough.
-    A half that is innocent leaves the other, with no question. A group that is neither ends the bet.
+    A half that is innocent leaves the other, with no question. After a group that is neither, it goes on one by one.
     """
-    while items:
+    spoiled = 0
+    while items and spoiled < tuning.MAX_SPOILED_BETS:
         size = max(1, min(size, len(items) // 2))
         group = items[:size]
         if (yield from is_enough(group)):
@@ -34,7 +36,11 @@ def find_the_one(
         elif is_innocent(group):
             items = items[size:]
         else:
-            break
+            spoiled += 1
+            size = 1
+            if len(group) == 1:
+                items = items[1:]
+            continue
         size *= 2
     return None
 

@@ -46,6 +46,10 @@ class Undoing:
         tree = self.tree_without(parts, place)
         return tree is not None and self.view.judge.has_failed(tree)
 
+    def likeliest_first(self, hunks: list[Part]) -> list[Part]:
+        """Of one change."""
+        return self.view.space.likeliest_first(hunks, self.view.judge.failures())
+
     def smallest(self, parts: list[Part], place: int | None = None) -> Procedure[Minimised[Part]]:
         """Shrink `parts`, whose undoing is enough."""
         return (yield from minimise(parts, lambda fewer: self.passes_without(fewer, place), tuning.MAX_HUNK_QUESTIONS))
@@ -56,6 +60,7 @@ class Undoing:
         Each suspect's pieces are undone together, as far as they do not conflict. A group that leaves the failure
         in place is innocent, and one that breaks something else is split.
         """
+        suspects = sorted(suspects, key=lambda node: -self.view.clues.weights[node])
         trees_run = 0
         for pieces in self._rounds_of_pieces(suspects):
             groups = deque(self._undoable_groups(suspects, pieces, place))
@@ -92,7 +97,7 @@ class Undoing:
         node = self._node_at(place)
         undoable = [piece for piece in pieces[: tuning.MAX_PIECES] if self.view.space.can_undo(node, piece)]
         groups = [parts_of(suspect, undoable) for suspect in suspects]
-        return [group for group in groups if group]
+        return [self.likeliest_first(group) for group in groups if group]
 
     def _node_at(self, place: int | None) -> int:
         return self.view.graph.today if place is None else place
