@@ -132,7 +132,10 @@ LEADER_FOR_UNDO = 0.2
 FEW_SUSPECTS = 8
 # A suspect with this chance is undone before looking whether today's failure hides an earlier fault.
 SUSPECT_BEFORE_A_MASK = 0.2
-# Their hunks are tried only when "no culprit" is down to this, since a flaky check would pass for a cure.
+# Of more suspects, the hunks of so many that the clues favour are tried, after so many trees gave no result.
+FAVOURITES = 6
+TREES_FOR_A_REFACTOR = 6
+# Hunks are tried only when "no culprit" is down to this, since a flaky check would pass for a cure.
 NO_CULPRIT_DISMISSED = 0.05
 # One odd run may be a flake, so it takes this many states to believe in a half-finished stretch.
 STATES_FOR_A_STRETCH = 2

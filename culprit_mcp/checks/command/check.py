@@ -11,6 +11,7 @@ from culprit_mcp.checks.command.narrowing.choosing import awaits_the_whole
 from culprit_mcp.checks.command.narrowing.doubts import Doubts
 from culprit_mcp.checks.command.narrowing.rewriting import NarrowedCommand, narrow
 from culprit_mcp.checks.command.opening import Opening
+from culprit_mcp.checks.command.overdue import time_limit, untestable_if_overdue
 from culprit_mcp.checks.command.planning import complete_plan
 from culprit_mcp.checks.command.repair_rule import CommandRepairRule, runs_against_luck
 from culprit_mcp.checks.command.reuse import CommandReuse
@@ -37,6 +38,7 @@ from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
 from culprit_mcp.search.judges.command import CommandJudge
 from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.text import kept_output
+from culprit_mcp.workspace.control import Control
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.shell.unwrapping import unwrap
 from shadow.shell.verdict import passed_by_output
@@ -113,18 +115,27 @@ class CommandCheck(Check[CommandJudge]):
     async def run(self, job: Job, repeat: int) -> Run:
         return await self.run_selection(self.plan.selection, job.tree)
 
-    async def run_selection(self, selection: Selection | None, tree: str) -> Run:
+    async def run_for(self, attempt: Attempt[CommandJudge], control: Control, job: Job, repeat: int) -> Run:
+        if job.tree == self.states.today:  # A hang there may be the failure.
+            return await self.run(job, repeat)
+        limit = time_limit(self.request, [stored.run for stored in attempt.driver.used])
+        run = await self.run_selection(self.plan.selection, job.tree, limit)
+        return untestable_if_overdue(run, limit, self.request)
+
+    async def run_selection(self, selection: Selection | None, tree: str, timeout: float | None = None) -> Run:
         """With None, and on a state whose command cannot be narrowed, the whole command."""
         narrowed = self._narrow(selection, tree)
         if narrowed is None:
-            return await self._run(tree, self._command)
-        run = await self._run(tree, narrowed.text)
+            return await self._run(tree, self._command, timeout)
+        run = await self._run(tree, narrowed.text, timeout)
         if run.outcome == "pass" and narrowed.lacks_the_tests:
             return replace(run, mistake=no_tests().clause)
         return replace(run, failed_tests={narrowed.id_prefix + test: kind for test, kind in run.failed_tests.items()})
 
-    async def _run(self, tree: str, command: str) -> Run:
-        order = replace(self.copies.order(tree, command), shell=self.plan.shell)
+    async def _run(self, tree: str, command: str, timeout: float | None) -> Run:
+        order = replace(
+            self.copies.order(tree, command), shell=self.plan.shell, timeout=timeout or self.request.timeout
+        )
         if not self._is_about_to_be_narrowed():
             order = self._traces.applied_to(order, self.states)
         execution = await self.copies.execute(order)

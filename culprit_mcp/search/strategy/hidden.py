@@ -50,6 +50,21 @@ def are_few_and_hidden(view: View, posterior: Posterior) -> bool:
     return bool((chances_usable(view)[splits] < tuning.LIKELY_BROKEN).all())
 
 
+def hidden_favourites(view: View, posterior: Posterior) -> list[int]:
+    """The likeliest few of many suspects, once the code has proved half-finished all over.
+
+    In a large refactor hardly any state runs, and hardly any change can be undone whole. A faulty line still can.
+    """
+    trees = {*view.trees.values(), *(undo.tree for undo in view.undos.values())}
+    fruitless = [tree for tree in trees if tree and view.judge.has_seen(tree) and not view.judge.has_result(tree)]
+    suspects = suspects_of(posterior)
+    if len(fruitless) < tuning.TREES_FOR_A_REFACTOR or len(suspects) <= tuning.FEW_SUSPECTS or _has_met_a_flake(view):
+        return []
+    favourites = sorted(suspects, key=lambda node: -posterior.chances[node])[: tuning.FAVOURITES]
+    typical = np.median(view.prior[suspects])
+    return sorted(node for node in favourites if view.prior[node] > tuning.LEAD_OF_A_CLUE * typical)
+
+
 def group_that_masks(view: View) -> tuple[int, ...] | None:
     """The fewest changes whose undoing gave today's tree a failure that states before them have too.
 

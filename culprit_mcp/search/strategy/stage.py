@@ -3,45 +3,35 @@
 Each procedure here fills in the findings and returns None, or else returns the floor for another stage.
 """
 
-from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.findings import Findings
-from culprit_mcp.search.graph import nodes_in
 from culprit_mcp.search.model.posterior import Posterior
-from culprit_mcp.search.strategy.hidden import are_few_and_hidden, group_that_masks, suspects_of
 from culprit_mcp.search.strategy.locate import locate
 from culprit_mcp.search.strategy.passing import find_any_pass
 from culprit_mcp.search.strategy.proof.conclude import conclude, untangle
-from culprit_mcp.search.strategy.proof.masked import masking_pair
-from culprit_mcp.search.strategy.proof.pieces import pieces_at_fault
 from culprit_mcp.search.strategy.proof.undoing import Undoing
+from culprit_mcp.search.strategy.shortcuts import SHORTCUTS, Shortcut
 from culprit_mcp.search.view import View
 
 
 def run_stage(view: View, found: Findings) -> Procedure[int | None]:
     judge = view.judge
+    shortcuts = list(SHORTCUTS) if judge.sees_through else []
 
-    def is_hidden(posterior: Posterior) -> bool:
-        return judge.sees_through and are_few_and_hidden(view, posterior)
+    def due(posterior: Posterior) -> list[Shortcut]:
+        return [shortcut for shortcut in shortcuts if shortcut.is_due(view, posterior)]
 
-    posterior = yield from locate(view, until=lambda now: is_hidden(now) or _seems_masked(view, now))
-
-    if group_that_masks(view):
-        undoing = Undoing(view, posterior.leader)
-        if pair := (yield from masking_pair(undoing)):
-            found.posterior = posterior
-            found.suspects = pair
-            return (yield from untangle(undoing, found))
-        posterior = yield from locate(view, until=is_hidden)
-
-    if is_hidden(posterior):
-        # Trying their hunks is cheaper than running every half-finished state between them.
+    posterior = yield from locate(view, until=lambda now: bool(due(now)))
+    while waiting := due(posterior):
+        shortcuts.remove(waiting[0])
         found.posterior = posterior
         undoing = Undoing(view, posterior.leader)
-        pieces = yield from pieces_at_fault(undoing, found, suspects_of(posterior))
+        pieces = yield from waiting[0].take(undoing, found, posterior)
         if pieces:
             return (yield from conclude(undoing, found, pieces[0].node, pieces))
-        posterior = yield from locate(view)
+        if found.suspects:
+            return (yield from untangle(undoing, found))
+        posterior = yield from locate(view, until=lambda now: bool(due(now)))
 
     if _was_always_flaky(view, posterior):
         # The failure that today showed first may be an old flake, with a new failure behind it.
@@ -53,12 +43,6 @@ def run_stage(view: View, found: Findings) -> Procedure[int | None]:
         found.confidence = posterior.leader_chance
         return (yield from conclude(Undoing(view, posterior.leader), found, posterior.leader))
     return (yield from _end_without_a_leader(view, found, posterior))
-
-
-def _seems_masked(view: View, posterior: Posterior) -> bool:
-    """Looking into that takes several runs, so a likely suspect is undone first."""
-    likely = nodes_in(posterior.chances >= tuning.SUSPECT_BEFORE_A_MASK)
-    return all((node,) in view.undos for node in likely) and group_that_masks(view) is not None
 
 
 def _end_without_a_leader(view: View, found: Findings, posterior: Posterior) -> Procedure[int | None]:

@@ -108,5 +108,6 @@ def _split(group: list[Part]) -> list[list[Part]]:
         return []
     if len(group) <= tuning.TRIED_ONE_BY_ONE:
         return [[piece] for piece in group]
-    middle = len(group) // 2
-    return [group[:middle], group[middle:]]
+    likeliest, *rest = group
+    middle = len(rest) // 2
+    return [[likeliest], rest[:middle], rest[middle:]]
