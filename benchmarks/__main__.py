@@ -3,14 +3,13 @@ import os
 import platform
 import subprocess
 
-from benchmarks import calibration, copies, messy, real, scale, speed, steps, suites
+from benchmarks import calibration, copies, messy, real, scale, speed, suites
 
 PARTS = {
     "calibration": calibration,
     "messy": messy,
     "real": real,
     "suites": suites,
-    "steps": steps,
     "speed": speed,
     "scale": scale,
     "copies": copies,

@@ -41,6 +41,7 @@ def test_a_budget_that_ends_among_further_culprits_keeps_the_first(p):
 
 
 def test_the_agents_pass_and_first_failure_point_to_the_edit_between(p):
+    p.env["PYTHONDONTWRITEBYTECODE"] = "1"  # The bug keeps the file's size, and may come within the same second.
     p.start()
     p.play({}, until=10)
     p.agent_runs(CHECK)
@@ -52,6 +53,7 @@ def test_the_agents_pass_and_first_failure_point_to_the_edit_between(p):
 
 
 def test_a_failure_that_the_agent_saw_and_mended_only_costs_runs(p):
+    p.env["PYTHONDONTWRITEBYTECODE"] = "1"
     p.start()
     p.play({2: BUG}, until=2)
     p.agent_runs(CHECK)

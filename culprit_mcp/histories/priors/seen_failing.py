@@ -28,4 +28,9 @@ def _shows(seen: Run, today: Run) -> bool:
     """Only if it has all of today's failures, since some of those may have been there from the start."""
     if today.failed_tests:
         return today.failed_tests.keys() <= seen.failed_tests.keys()
-    return not today.is_silent and today.signature == seen.signature
+    return not today.is_silent and _without_exit_code(today) == _without_exit_code(seen)
+
+
+def _without_exit_code(run: Run) -> str:
+    """The hook does not keep it."""
+    return run.signature.partition(": ")[2]
