@@ -14,23 +14,39 @@ from git_bayesect import Bisector
 
 from benchmarks.simulation import REFACTOR, World, search
 from benchmarks.table import table
+from culprit_mcp.search import tuning
 from culprit_mcp.search.graph import Graph
+from culprit_mcp.search.judges.judge import Policy
 
 EDITS = 20
 TRIALS = 400
 MAX_RUNS = 400  # The product's default limit, which every method gets.
 UNDECIDED = "undecided"
+
+
+def newly_flaky(dice):
+    return {"after": dice.uniform(0.2, 1)}
+
+
+def flakier(dice):
+    before = dice.uniform(0, 0.5)
+    return {"before": before, "after": dice.uniform(before + 0.3, 1)}
+
+
+def always_flaky(dice):
+    return dict.fromkeys(("before", "after"), dice.uniform(0.1, 0.8))
+
+
+# Each row's traits, or the function that draws them for each trial.
 ROWS = {
     "0 → 100%": {},
+    "0 → anywhere from 20 to 100%": newly_flaky,
+    "Up to 50% → at least 30 points more": flakier,
     "0 → 50%": {"after": 0.5},
-    "0 → 30%": {"after": 0.3},
-    "10 → 100%": {"before": 0.1},
-    "10 → 60%": {"before": 0.1, "after": 0.6},
-    "0 → 100%, 25% unrelated failures": {"unrelated": 0.25},
-    "0 → 100%, 40% unrelated failures": {"unrelated": 0.4},
+    "0 → 100%, 30% unrelated failures": {"unrelated": 0.3},
     "130-edit refactor": {"broken": REFACTOR},
     "130-edit refactor, silent check": {"broken": REFACTOR, "silent": True},
-    **{f"No regression, {rate:.0%} flaky": {"before": rate, "after": rate} for rate in (0.1, 0.3, 0.6)},
+    "No regression, 10 to 80% flaky": always_flaky,
 }
 
 
@@ -59,8 +75,8 @@ class PeerScript:
         return self.world.run(self.world.tree(node))
 
 
-def ours(world):
-    searched = search(world, max_runs=MAX_RUNS)
+def ours(policy, world):
+    searched = search(world, policy, max_runs=MAX_RUNS)
     if searched.findings.status in ("ambiguous", "inconclusive"):
         return UNDECIDED, searched.runs
     return searched.findings.culprit, searched.runs
@@ -111,7 +127,8 @@ def plain(world):
 
 
 METHODS = {
-    "culprit-mcp": ours,
+    "culprit-mcp, edits": partial(ours, Policy()),
+    "culprit-mcp, commits": partial(ours, Policy(steady=tuning.STEADY_IN_COMMITS, trusts_the_old_end=True)),
     "git-bayesect at 0.99": partial(bayesect, 0.99),
     "git-bayesect at 0.95": partial(bayesect, 0.95),
     "Plain bisection": plain,
@@ -120,8 +137,11 @@ METHODS = {
 
 def make_world(options, seed):
     """The seed puts the culprit at each position in turn."""
+    dice = random.Random(seed)
+    if callable(options):
+        options = options(dice)
     edits = len(options["broken"]) if "broken" in options else EDITS
-    world = World(Graph.line(edits + 1), dice=random.Random(seed), **options)
+    world = World(Graph.line(edits + 1), dice=dice, **options)
     if world.before != world.after:
         world.bugs = (seed % edits + 1,)
     return world
@@ -140,8 +160,9 @@ def trial(method, options, seed):
 
 
 def cell(pool, method, options):
-    # Nothing in the refactor is random, so one trial for each position of the culprit is enough.
-    trials = len(options["broken"]) if "broken" in options else TRIALS
+    trials = TRIALS
+    if isinstance(options, dict) and not options.keys() & {"after", "unrelated"}:
+        trials = len(options.get("broken", "")) or EDITS  # Nothing is random, so one for each position is enough.
     verdicts, runs = zip(*pool.map(partial(trial, method, options), range(trials), chunksize=10), strict=True)
     shares = [f"{100 * verdicts.count(verdict) / trials:.3g}" for verdict in ("right", "wrong", UNDECIDED)]
     return f"{' / '.join(shares)}; {fmean(runs):.1f}"

@@ -14,10 +14,11 @@ undone tree  Today's tree without some changes. One that passes is a *cure*.
 mend         A later change that fixed a suspect's breakage. That suspect is not the culprit.
 stage        One search from one floor.
 
-A stage (`stage.py`)
---------------------
-1. Locate (`locate.py`). In each round, run the states with the most expected information (`choose.py`). Where the
-   suspects are hidden (`hidden.py`), run undone trees instead.
+A stage (`stage.py`), after the first runs (`opening.py`)
+---------------------------------------------------------
+1. Locate (`locate.py`). In each round, undo a leader that the clues single out, or else run the states with the most
+   expected information (`choose.py`). Where the suspects are hidden (`hidden.py`), run undone trees instead, and take
+   the `shortcuts.py` that are due.
 2. Look for a mend (`passing.py`). If a state after the leader passes, begin a new stage with that state as the floor.
 3. Prove (`proof/`). Undo the leader on today's tree, find any further culprits, and shrink it to the hunks at fault.
 
@@ -33,7 +34,7 @@ Stopping rule
 -------------
 Locating stops with a leader when all of these hold:
 
-- its chance has reached the confidence, or somewhat more if the failure is rare;
+- its chance has reached the confidence, or somewhat more if the check has flaked;
 - its edge has been run, and no state just before it has only failed;
 - undoing it on today's tree has been seen to help or not to, or cannot be tested;
 - with the clues left out, the runs still make it likelier than all other answers together.
@@ -43,7 +44,7 @@ MAX_FRUITLESS_ROUNDS rounds with no usable run. Budgets of runs and time belong 
 
 Cost
 ----
-A steady check on n changes takes about log2(n) + 6 runs, with the ends and the proof. A flaky one takes what its rates
-demand: on 20 changes, about 45 runs if it fails half of the time. Each further culprit costs another stage, and the
-hunks at most MAX_HUNK_QUESTIONS trials. docs/benchmarks.md has the measurements, and `tuning.py` the limits.
+A steady check on n changes takes about log2(n) + 7 runs, with the ends and the proof, and about 5 if a clue points at
+the culprit. A flaky one takes what its rates demand: on 20 changes, about 50 runs if it fails half of the time. Each
+further culprit costs another stage. docs/benchmarks.md has the measurements, and `tuning.py` the limits.
 """
