@@ -10,6 +10,7 @@ from benchmarks.real.peers import Answer, git_bayesect, git_bisect
 from benchmarks.real.regression import prepare
 
 PEERS = {"commits": ("git bisect run", git_bisect), "flaky": ("git-bayesect", git_bayesect)}
+MOST_STEADY_RUNS = 60  # A search for a steady bug that has no culprit by then counts as undecided.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ def _measure(regression, seed, mode):
     suite_seconds = None if mode == "flaky" else _warm_suite_seconds(p)
 
     runs_before = p.runs()
-    done = p.timed("culprit-mcp", "bisect", *regression.arguments, "--json")
+    limit = [] if mode == "flaky" else ["--max-runs", str(MOST_STEADY_RUNS)]
+    done = p.timed("culprit-mcp", "bisect", *regression.arguments, *limit, "--json")
     (p.base / "result.json").write_text(done.stdout)
     (p.base / "progress.txt").write_text(done.stderr)
     assert done.stdout, f"The search of {p.package.name}, seed {seed}, gave no result:\n{done.stderr}"

@@ -98,8 +98,11 @@ class CommandJudge(Judge):
         self._looked_at.update(trees)
         yield Batch(jobs, matters=lambda job: matters(job.tree))
         for tree in wanted:
-            if runs := self.evidence.of(tree):
-                self.say(tree, self._describe(runs))
+            self.report(tree)
+
+    def report(self, tree: str) -> None:
+        if runs := self.evidence.of(tree):
+            self.say(tree, self._describe(runs))
 
     def confirm_target(self, *, thoroughly: bool = False) -> Procedure[None]:
         if self.policy.deterministic:

@@ -75,6 +75,10 @@ class Judge(ABC):
     def aimed_at(self, old: str, today: str) -> "Judge":
         """A judge of the same kind for other ends."""
 
+    @abstractmethod
+    def report(self, tree: str) -> None:
+        """Tell the user what the tree's runs have shown."""
+
     def wait_for_a_failure(self) -> Procedure[Ending | None]:
         """The part of `open` that needs only today's tree."""
         yield from ()

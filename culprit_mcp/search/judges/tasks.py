@@ -187,7 +187,7 @@ class TaskJudge(Judge):
 
     def sample(self, tree: str) -> Procedure[None]:
         yield self._batch([Job(tree, task) for task in self.telling])
-        self._report(tree)
+        self.report(tree)
 
     def run_up_to(self, trees: list[str], tasks: list[str], repetitions: int) -> Procedure[None]:
         if jobs := self.evidence.missing(trees, tasks, repetitions):
@@ -200,7 +200,7 @@ class TaskJudge(Judge):
             yield self._batch([Job(tree, task) for task in tasks for _ in range(self.k)])
             if not self.has_result(tree) or not self.weigh(tree).low_confidence:
                 break
-        self._report(tree)
+        self.report(tree)
 
     def _ask(self, tree: str) -> Procedure[None]:
         yield from self.run_up_to([tree], self.telling, 1)
@@ -254,7 +254,7 @@ class TaskJudge(Judge):
     def _counted_tasks(self) -> list[str]:
         return self.dropped or self.tasks
 
-    def _report(self, tree: str) -> None:
+    def report(self, tree: str) -> None:
         if self.has_result(tree):
             self._reported[tree] = self.weigh(tree)
         self.say(tree, str(self._reported.get(tree, "cannot be tested")))

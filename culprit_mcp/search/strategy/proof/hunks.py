@@ -43,14 +43,11 @@ def shrink_hunks(undoing: Undoing, found: Findings) -> Procedure[None]:
 
     view = undoing.view
     place = None if found.cure else found.culprit
-    confidence = view.judge.policy.confidence
-    if not view.judge.has_met_a_flake():
-        confidence = min(confidence, tuning.SURE_OF_HUNKS)
 
     def is_enough(hunks: list[Part]) -> Procedure[bool]:
         """Each smaller set goes into the findings at once, in case the search is stopped."""
         parts = hunks + found.other_parts
-        if not (yield from undoing.passes_without(parts, place, confidence)):
+        if not (yield from undoing.passes_without(parts, place, undoing.confidence_for_hunks)):
             return False
         found.hunks = hunks
         if found.cure:

@@ -55,6 +55,7 @@ def culprit_behind(view: View, held: list[Part]) -> Procedure[int | None]:
         rest = yield from _view_without(view, view.floor, held)
         if rest is None:
             return None
+        rest.judge.say = lambda tree, text: view.judge.report(tree)  # To the user, "fails" means as today does.
         posterior = yield from locate(rest, until=lambda _: _has_met_another_failure(rest))
         return posterior.leader if posterior.leader_chance >= rest.judge.policy.confidence else None
     finally:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Procedure
 from culprit_mcp.search.space import Part, parts_of
-from culprit_mcp.search.strategy.proof.minimise import Minimised, minimise
+from culprit_mcp.search.strategy.proof.minimise import Minimised, find_the_one, minimise
 from culprit_mcp.search.strategy.settling import settle
 from culprit_mcp.search.view import View
 
@@ -23,6 +23,14 @@ class Undoing:
         self.leader = leader
         self.also = also
         self.dispensable: list[Part] = []  # Undoing these broke nothing else, and did not help.
+
+    @property
+    def confidence_for_hunks(self) -> float:
+        """For a question that only makes a cure smaller."""
+        judge = self.view.judge
+        if judge.has_met_a_flake():
+            return judge.policy.confidence
+        return min(judge.policy.confidence, tuning.SURE_OF_HUNKS)
 
     def tree_without(self, parts: list[Part], place: int | None = None) -> str | None:
         return self.view.tree_without(self._node_at(place), [*self.also, *parts])
@@ -70,13 +78,24 @@ class Undoing:
                 if tree and not self.view.judge.has_seen(tree):
                     trees_run += 1
                 if (yield from self.passes_without(group, place)):
-                    smallest = yield from self.smallest(group, place)
-                    return smallest.items
+                    return (yield from self._fewest_of(group, place))
                 if self.showed_the_failure(group, place):
                     self.dispensable += [piece for piece in group if piece not in self.dispensable]
                 else:
                     groups += _split(group)
         return []
+
+    def _fewest_of(self, pieces: list[Part], place: int | None) -> Procedure[list[Part]]:
+        """Of one suspect's pieces, which are enough together and have the likeliest first."""
+
+        def is_enough(fewer: list[Part]) -> Procedure[bool]:
+            return (yield from self.passes_without(fewer, place, self.confidence_for_hunks))
+
+        one = yield from find_the_one(pieces, is_enough, lambda fewer: self.showed_the_failure(fewer, place), size=1)
+        if one is not None:
+            return [one]
+        smallest = yield from minimise(pieces, is_enough, tuning.MAX_HUNK_QUESTIONS)
+        return smallest.items
 
     def _rounds_of_pieces(self, suspects: list[int]) -> list[list[Part]]:
         """The pieces to try first, second and last.
