@@ -18,7 +18,7 @@ REFACTOR = (
     "..........tttt.........XX.t..........tttttttt.......................tttttt...Xttttttttttttt.tt...tt......X..."
     "XXXXXXXXXXXXXXXX....."
 )
-KINDS = {"t": "TypeError", "X": "SyntaxError"}
+KINDS = {"t": "", "X": "SyntaxError"}  # A type checker raises no exception.
 
 
 @dataclass
