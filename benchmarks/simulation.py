@@ -63,6 +63,9 @@ class World:
     def repeated(self, parts):
         return set()
 
+    def may_be_unfinished(self, node):
+        return True
+
     def can_undo(self, node, part):
         return self.tree(node, [part]) is not None
 

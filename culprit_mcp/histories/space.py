@@ -69,6 +69,9 @@ class GitSpace:
     def is_in_a_test(self, part: Part) -> bool:
         return self.diffs.is_in_a_test(part)
 
+    def may_be_unfinished(self, node: int) -> bool:
+        return not all(self.diffs.hunk(part).alters_only_numbers() for part in self.hunks(node))
+
     def clues(self, failures: list[Run]) -> Clues:
         return priors.weigh_changes(self._facts(failures))
 

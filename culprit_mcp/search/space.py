@@ -77,6 +77,9 @@ class Space(Protocol):
     def is_in_a_test(self, part: Part) -> bool:
         """Whether it changes only test code."""
 
+    def may_be_unfinished(self, node: int) -> bool:
+        """Whether a change could leave the code half-finished, as one that only alters numbers cannot."""
+
     def rewriters(self, node: int) -> list[int]:
         """The later changes to the lines that `node` changed, and to theirs in turn."""
 

@@ -11,6 +11,7 @@ from culprit_mcp.trees.objects import Entry, FileChange, Objects
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # As git counts them: `splitlines` would break at a lone \r too.
+_NUMBER = re.compile(r"\b\d[\d.]*")
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
 
 
@@ -42,6 +43,10 @@ class Hunk:
         old = frozenset(_WORD_OR_SIGN.findall("\n".join(self.lines("-"))))
         new = frozenset(_WORD_OR_SIGN.findall("\n".join(self.lines("+"))))
         return old - new, new - old
+
+    def alters_only_numbers(self) -> bool:
+        old, new = ("\n".join(self.lines(sign)) for sign in "-+")
+        return old != new and _NUMBER.sub("0", old) == _NUMBER.sub("0", new)
 
 
 def hunks_of(objects: Objects, old: str, new: str) -> list[Hunk]:

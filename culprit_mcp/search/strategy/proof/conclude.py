@@ -111,8 +111,7 @@ def _conclude_without_a_cure(
     floor = yield from _find_a_mend(view, culprit, nodes_of(others.parts))
     if floor is not None:
         return floor
-    if found.cured_with and view.judge.sees_through and all(run.is_silent for run in view.judge.failures()):
-        # It may only have left the code half-finished, for one of those to finish with a fault of its own.
+    if found.cured_with and _may_pass_for_the_fault(view, culprit):  # One of those may have finished it, wrongly.
         withdraw_blame(found, "ambiguous", [culprit, *rewriters])
         found.cured_together = found.suspects
         return None
@@ -122,6 +121,12 @@ def _conclude_without_a_cure(
         at_fault = ()
     yield from _name_the_culprit(undoing, found, culprit, at_fault, doubts=others.suspects)
     return None
+
+
+def _may_pass_for_the_fault(view: View, node: int) -> bool:
+    """Whether the change may only have left the code half-finished, which a silent check reports as any failure."""
+    is_silent = view.judge.sees_through and all(run.is_silent for run in view.judge.failures())
+    return is_silent and view.space.may_be_unfinished(node)
 
 
 def _find_a_mend(view: View, culprit: int, others: list[int]) -> Procedure[int | None]:
