@@ -13,6 +13,7 @@ from culprit_mcp.bisecting.progress import Narrator
 from culprit_mcp.bisecting.summary import summarise
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.registry import open_check
+from culprit_mcp.checks.reuse import Stale
 from culprit_mcp.ledger.ledger import Account, Ledger
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import CROWDED, UNTRACKED_FILES
@@ -98,6 +99,8 @@ class _Searcher(Generic[J]):
                     return
             except Crowded:
                 self._check.records.add(CROWDED, True)
+            except Stale:
+                continue
 
     async def _answer_holds(self) -> bool:
         """One attempt, to its end. If its answer does not hold, the plan or the reuse has changed for the next."""
@@ -131,7 +134,8 @@ class _Searcher(Generic[J]):
 
         driver = Driver(run_job, self._ledger, Account(self._plan.id, "search", scope), self._budget, stored, workers)
         if workers > 1:
-            driver.after_batch = CrowdingWatch(driver)
+            driver.after_batch.append(CrowdingWatch(driver))
+        self._reuse.watch(driver)
         judge = check.judge(driver.evidence, check.policy())
         attempt = Attempt(check.states, judge, driver, reusable_trees={run.job.tree for run in stored if not run.own})
         self._narrator.follow(attempt)

@@ -8,8 +8,13 @@ from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import DISTRUSTED, Records
 from culprit_mcp.running.attempt import Attempt, J
+from culprit_mcp.running.driver import Driver
 
 DID_NOT_MATCH = "Earlier searches' runs did not match fresh ones, so they were not used."
+
+
+class Stale(Exception):
+    """The runs of earlier searches no longer say what the check does."""
 
 
 class ReuseRule(ABC, Generic[J]):
@@ -26,6 +31,9 @@ class ReuseRule(ABC, Generic[J]):
 
     def may_use(self, stored: StoredRun, states: States) -> bool:
         return stored.own or stored.job.tree not in self._always_fresh
+
+    def watch(self, driver: Driver) -> None:
+        """Have the attempt end with `Stale` as soon as its fresh runs show that."""
 
     async def confirms(self, attempt: Attempt[J]) -> bool:
         """Whether the answer stands. If not, the next attempt relies on fewer stored runs."""

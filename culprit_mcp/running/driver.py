@@ -38,7 +38,7 @@ class Driver:
         self.used: list[StoredRun] = []  # All that went into the evidence, in order.
         self.runs, self.cost = ledger.spent(account.search, account.purpose)
         self.on_change: Callable[[], None] = lambda: None
-        self.after_batch: Callable[[list[StoredRun]], Awaitable[None]] | None = None
+        self.after_batch: list[Callable[[list[StoredRun]], Awaitable[None]]] = []
         self._run_job = run_job
         self._ledger = ledger
         self._account = account
@@ -57,8 +57,9 @@ class Driver:
                 except StopIteration as end:
                     return cast(T, end.value)
                 runs = await self.run(batch, fresh=fresh)
-                if self.after_batch and not fresh:
-                    await self.after_batch(runs)
+                if not fresh:
+                    for watch in self.after_batch:
+                        await watch(runs)
 
     async def run(self, batch: Batch, *, fresh: bool = False) -> list[StoredRun]:
         before = len(self.used)

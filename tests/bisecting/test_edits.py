@@ -74,6 +74,14 @@ def test_messy_histories(p, name, silent):
     assert [other["edit"] for other in p.blames(culprit)["others"]] == others
 
 
+@pytest.mark.parametrize(("first", "accused"), [("sum(xs, 1)", [5]), ("sum(xs, start)", [5, 8])])
+def test_a_silent_check_blames_a_rewritten_edit_only_if_it_cannot_be_unfinished(p, first, accused):
+    p.start({CALC: SOURCE.replace("sum(xs)", "sum(xs, 0)")} | silently(p))
+    p.play({5: ("sum(xs, 0)", first), 8: (first, "sum(xs, 2)")}, until=10)
+    result = p.cli("bisect", CHECK, exits=len(accused) - 1)
+    assert [change["edit"] for change in result["suspects"] or [result["culprit"]]] == accused
+
+
 def test_a_bug_in_the_edit_that_ends_a_broken_stretch(p):
     p.start()
     p.play({3: HALF_DONE, 6: lambda: p.edit(undone(HALF_DONE), BUG)}, until=8)

@@ -50,7 +50,7 @@ def test_stale_runs_never_decide(p):
     p.play({}, until=10)
     for edit in (7, 3, 9):
         outside.write_text(harmless(edit)[1])
-        p.blames(edit)
+        assert p.blames(edit)["runs"] <= 30
     outside.write_text("def total")
     assert p.cli("bisect", CHECK, exits=1)["status"] == "never_passed"
     outside.write_text(harmless(5)[1])

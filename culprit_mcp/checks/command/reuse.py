@@ -1,9 +1,12 @@
 """Which runs of earlier searches a command's search may rest on."""
 
-from culprit_mcp.checks.reuse import DID_NOT_MATCH, ReuseRule
+from collections.abc import Iterable
+
+from culprit_mcp.checks.reuse import DID_NOT_MATCH, ReuseRule, Stale
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.running.attempt import Attempt
+from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.evidence import Batch, Job
 from culprit_mcp.search.judges.command import CommandJudge
 
@@ -18,6 +21,19 @@ class CommandReuse(ReuseRule[CommandJudge]):
         if not self._plan.is_opened and stored.run.outcome != "pass":
             return False
         return stored.job.tree != states.today and super().may_use(stored, states)
+
+    def watch(self, driver: Driver) -> None:
+        async def require_agreement(batch: list[StoredRun]) -> None:
+            # Taken for a flake, a stale run would cost hundreds more. A real flake mostly shows in the old runs too.
+            reused = _signatures_by_tree(stored for stored in driver.used if not stored.own)
+            if any(len(signatures) > 1 for signatures in reused.values()):
+                return
+            for stored in batch:
+                if stored.job.tree in reused and stored.run.signature not in reused[stored.job.tree]:
+                    self._distrust(DID_NOT_MATCH)
+                    raise Stale
+
+        driver.after_batch.append(require_agreement)
 
     def stands_unconfirmed(self, attempt: Attempt[CommandJudge]) -> bool:
         deciding = attempt.deciding_trees() if attempt.accused else attempt.reused_trees
@@ -44,3 +60,10 @@ class CommandReuse(ReuseRule[CommandJudge]):
         super()._distrust(note)
         if self._plan.readings:  # A reused pass may have kept the range from widening.
             self._plan.is_opened = False
+
+
+def _signatures_by_tree(runs: Iterable[StoredRun]) -> dict[str, set[str]]:
+    signatures: dict[str, set[str]] = {}
+    for stored in runs:
+        signatures.setdefault(stored.job.tree, set()).add(stored.run.signature)
+    return signatures

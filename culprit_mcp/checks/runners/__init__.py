@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 
 from culprit_mcp.checks.runners import compilers, junit_xml, workspaces
 from culprit_mcp.checks.runners.registry import read_runners
 from culprit_mcp.checks.runners.runner import Mistake, RunnerReport, combined
 
 _LONGEST_LINE = 1000  # So that no pattern's time grows faster than the output.
+_MOST_ALIKE = 100  # Equal lines in a row. More come from a loop that prints, and each reader would scan them all.
 # How runners that have no reader here count the tests that they ran.
 _OTHER_TESTS = re.compile(
     r"(?i)\b[1-9]\d* (?:(?:tests? )?passed|examples?,|specs?,|runs,)|Tests run: [1-9]|^OK \([1-9]"
@@ -28,7 +30,7 @@ class TestReport:
 
 def read_tests(output: str, junit: list[bytes]) -> TestReport:
     """`junit` holds the JUnit XML reports that the command wrote. Their failures are preferred to the printed ones."""
-    lines = [line[:_LONGEST_LINE] for line in output.split("\n")]
+    lines = [line[:_LONGEST_LINE] for _, same in groupby(output.split("\n")) for line in islice(same, _MOST_ALIKE)]
     packages = {package: _read_package(package, own) for package, own in workspaces.split(lines).items()}
     printed = combined(packages.values())
     written = junit_xml.read(junit)
