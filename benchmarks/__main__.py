@@ -3,7 +3,7 @@ import os
 import platform
 import subprocess
 
-from benchmarks import calibration, copies, messy, real, scale, speed, suites
+from benchmarks import blame, calibration, copies, messy, real, scale, speed, suites
 
 PARTS = {
     "calibration": calibration,
@@ -11,6 +11,7 @@ PARTS = {
     "real": real,
     "suites": suites,
     "speed": speed,
+    "blame": blame,
     "scale": scale,
     "copies": copies,
 }

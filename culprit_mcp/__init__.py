@@ -13,10 +13,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from culprit_mcp.api import bisect, log, resume, revert, show, verify_fix
+    from culprit_mcp.api import bisect, blame, log, resume, revert, show, verify_fix
     from shadow.errors import UserError
 
-__all__ = ["UserError", "bisect", "log", "resume", "revert", "show", "verify_fix"]
+__all__ = ["UserError", "bisect", "blame", "log", "resume", "revert", "show", "verify_fix"]
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any misspelt name.
 

@@ -11,17 +11,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from culprit_mcp.operations import bisect as searching
+from culprit_mcp.operations import blame as blaming
 from culprit_mcp.operations import revert as reverting
 from culprit_mcp.operations import timeline, verify
 from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
 from culprit_mcp.request import OPTIONS, RESUME_OPTIONS, VERIFY_OPTIONS, Request, typed_name
-from culprit_mcp.results import ChangeWithDiff, Log, Progress, Question, RevertResult, SearchResult, Verification
+from culprit_mcp.results import Blame, Log, Progress, Question, RevertResult, SearchResult, Shown, Verification
 from culprit_mcp.text import hidden_in
 from shadow.errors import UserError
 
 Folder = str | os.PathLike[str]
 OnProgress = Callable[[Progress], object]
-Result = TypeVar("Result", SearchResult, RevertResult, Verification, Log, ChangeWithDiff)
+Result = TypeVar("Result", SearchResult, RevertResult, Verification, Log, Shown, Blame)
 
 
 def bisect(
@@ -55,14 +56,22 @@ def resume(
     )
 
 
-def revert(edit: int | str, folder: Folder = ".", *, dry_run: bool = False, hunks: bool = False) -> RevertResult:
-    """Undo one edit, given by its number, or one commit, and keep all that came after it.
+def revert(
+    edit: int | str,
+    folder: Folder = ".",
+    *,
+    dry_run: bool = False,
+    hunks: bool = False,
+    file: Folder | None = None,
+    with_others: bool = False,
+) -> RevertResult:
+    """Undo one edit, a range ("3-7", "turn:2", "since-pass") or one commit, and keep all that came after it.
 
-    On a conflict nothing is written. With `hunks`, only the hunks that a search found responsible are undone.
+    On a conflict nothing is written. With `hunks`, only the hunks that a search found responsible are undone, and with
+    `file` only the changes to that path. A range spares outside edits and other sessions', unless `with_others` is set.
     """
-    return _run(
-        folder, lambda workspace, control: reverting.revert(workspace, edit, control, dry_run=dry_run, hunks_only=hunks)
-    )
+    options = {"dry_run": dry_run, "hunks_only": hunks, "file": _with_paths_as_text(file), "with_others": with_others}
+    return _run(folder, lambda workspace, control: reverting.revert(workspace, edit, control, **options))
 
 
 def verify_fix(
@@ -76,14 +85,19 @@ def verify_fix(
     return _run(folder, lambda workspace, control: verify.verify_fix(workspace, search, given, control), on_progress)
 
 
-def log(folder: Folder = ".", *, session: str | None = None) -> Log:
-    """The recorded edits, oldest first: all of them, or those of one session."""
-    return _run(folder, lambda workspace, control: timeline.log(workspace, session))
+def log(folder: Folder = ".", *, session: str | None = None, file: Folder | None = None) -> Log:
+    """The recorded edits, oldest first: all of them, or those of one session, or those to one file."""
+    return _run(folder, lambda workspace, control: timeline.log(workspace, session, _with_paths_as_text(file)))
 
 
-def show(edit: int | str, folder: Folder = ".") -> ChangeWithDiff:
-    """One edit, given by its number, or one commit, with its diff."""
-    return _run(folder, lambda workspace, control: timeline.show(workspace, edit))
+def show(edit: int | str, folder: Folder = ".", *, file: Folder | None = None) -> Shown:
+    """One edit, a range or one commit, with its diff."""
+    return _run(folder, lambda workspace, control: timeline.show(workspace, edit, _with_paths_as_text(file)))
+
+
+def blame(path: Folder, folder: Folder = ".") -> Blame:
+    """Which edit last wrote each line of a file, or of the lines "PATH:12" or "PATH:12-20"."""
+    return _run(folder, lambda workspace, control: blaming.blame(workspace, os.fspath(path)))
 
 
 def _checked(function: str, options: dict[str, Any], allowed: tuple[str, ...]) -> dict[str, Any]:

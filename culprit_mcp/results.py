@@ -16,7 +16,7 @@ Kind = Literal["command", "suite", "prompt"]
 
 
 class Change(BaseModel):
-    """A recorded edit, one of the user's commits, or the work that was uncommitted when recording began."""
+    """A recorded edit, a range of them, a commit, or the work that was uncommitted when recording began."""
 
     edit: int | None = None
     commit: str
@@ -42,16 +42,25 @@ class Change(BaseModel):
     came_with: int | None = None  # The edit in which a pull, merge, rebase or checkout brought this commit.
     uncommitted: bool = False
     probability: float | None = None  # Of a suspect.
+    range: str | None = None  # Such as "3-7". Then `edit` is None, and `commit` is the last edit's.
+    # In lines. `log`, `blame` and ranges give them for their edits.
+    added: int | None = None
+    removed: int | None = None
 
     @property
     def name(self) -> str:
         if self.uncommitted:
             return UNCOMMITTED
+        if self.range:
+            first, last = self.range.split("-")
+            return f"edit {first}" if first == last else f"edits {self.range}"
         return f"commit {self.commit[:8]}" if self.edit is None else f"edit {self.edit}"
 
     @property
     def reference(self) -> str:
         """What `revert` and `show` take."""
+        if self.range:
+            return self.range
         return self.commit[:12] if self.edit is None else str(self.edit)
 
     @property
@@ -80,6 +89,13 @@ class ChangeWithDiff(Change):
 
     diff: Text = ""
     hunks: list[HunkText] = []
+
+
+class Shown(ChangeWithDiff):
+    """What `show` gives. Of a range, the diff is the net one."""
+
+    edits: list[Change] = []  # That a range holds.
+    spared: list[Change] = []  # Others' edits amid a turn, which are no part of the diff.
 
 
 class Rate(BaseModel):
@@ -236,6 +252,10 @@ class RevertResult(BaseModel):
     edit: int | None = None
     passes: bool | None = None  # Whether the latest search's check passes now, when this was its culprit.
     remaining: list[Change] = []
+    merged_finely: list[Text] = []  # Files for which a merge of whole lines was not enough.
+    hunks_would_revert: bool = False  # After a conflict: the hunks that a search blamed would come out by themselves.
+    edits: list[Change] = []  # Those of a range that are undone.
+    spared: list[Change] = []  # Those that stay, as outside edits or another session's.
     message: Text = ""
 
 
@@ -296,12 +316,43 @@ class Recorded(BaseModel):
     message: Text
 
 
+class SeenCheck(BaseModel):
+    """A check that the agent ran by itself."""
+
+    command: Text
+    passed: bool
+    after_edit: int  # 0 if it ran before the first.
+    session: Text
+    turn: int | None = None
+    prompt: Text | None = None
+
+
+class BlamedLine(BaseModel):
+    """With neither an edit nor a commit, it was uncommitted when recording began, or gc has dropped its edit."""
+
+    line: int  # From 1.
+    edit: int | None = None
+    commit: str | None = None  # The user's, for a line that is older than the recorded edits.
+    text: Text = ""
+
+
+class Blame(BaseModel):
+    """Who last wrote some lines of a file."""
+
+    path: Text
+    lines: list[BlamedLine]
+    edits: list[Change]  # That the lines name, oldest first.
+    commits: list[Change] = []
+    notes: list[Text] = []
+
+
 class Log(BaseModel):
     """The recorded edits, oldest first, and the files that are not recorded, each with the reason."""
 
     edits: list[Change]
     left_out: dict[Text, str]
     notes: list[Text]
+    checks: list[SeenCheck] = []  # Oldest first.
 
 
 class Collected(BaseModel):

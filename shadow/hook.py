@@ -235,7 +235,7 @@ def _send_notes(payload: Payload, event: Event, recorder: "Recorder", reply_pipe
 
 
 def _notes_on_a_breakage(event: Event, recorder: "Recorder") -> list[str]:
-    from shadow.nudge import find_breakage, nudge
+    from shadow.nudge import find_breakage, nudge, suspects_named
 
     breakage = find_breakage(recorder.store, event)
     if not breakage:
@@ -243,8 +243,8 @@ def _notes_on_a_breakage(event: Event, recorder: "Recorder") -> list[str]:
     from shadow.auto.starting import start_search
 
     if began := start_search(recorder.store, event, breakage):
-        return [began]
-    return [nudge(breakage)] if recorder.settings.nudge else []
+        return [began, *suspects_named(recorder.store, breakage)]
+    return [nudge(recorder.store, breakage)] if recorder.settings.nudge else []
 
 
 def _learn_secrets(project: "Project", event: Event) -> None:

@@ -11,6 +11,7 @@ from shadow.store import Store
 # With fewer edits since the pass, the agent can see the cause for itself, unless git brought many changes at once.
 _SEVERAL_EDITS = 3
 _SHOWN_CHARACTERS = 120  # Of the command.
+_SHOWN_SUSPECTS = 3
 
 
 class Breakage(NamedTuple):
@@ -36,11 +37,22 @@ def find_breakage(store: Store, event: Event) -> Breakage | None:
     return Breakage(latest, previous)
 
 
-def nudge(breakage: Breakage) -> str:
-    return (
-        f"{last_passed(breakage)} "
-        "If the cause is not plain, the `bisect` tool of the culprit MCP server will find the edit that broke it."
-    )
+def nudge(store: Store, breakage: Breakage) -> str:
+    advice = "If the cause is not plain, the `bisect` tool of the culprit MCP server will find the edit that broke it."
+    return " ".join([last_passed(breakage), *suspects_named(store, breakage), advice])
+
+
+def suspects_named(store: Store, breakage: Breakage) -> list[str]:
+    """A sentence, if the output names lines that were written since the pass."""
+    from shadow.suspects import suspects
+
+    found = suspects(store, breakage.failure, breakage.last_pass.snapshot)
+    if not found:
+        return []
+    named = ", ".join(f"edit {edit} ({_as_code(f'{path}:{line}')})" for edit, path, line in found[:_SHOWN_SUSPECTS])
+    if len(found) > _SHOWN_SUSPECTS:
+        named += f" and {len(found) - _SHOWN_SUSPECTS} more"
+    return [f"These suspects wrote lines that the output names: {named}."]
 
 
 def last_passed(breakage: Breakage) -> str:
@@ -53,8 +65,11 @@ def last_passed(breakage: Breakage) -> str:
 
 
 def shown_check(check: str) -> str:
-    """As inline code that nothing in it can close."""
-    text = excerpt(" ".join(check.split()), _SHOWN_CHARACTERS)
+    return _as_code(excerpt(" ".join(check.split()), _SHOWN_CHARACTERS))
+
+
+def _as_code(text: str) -> str:
+    """Inline code that nothing in it can close."""
     text = "".join(character if character.isprintable() else "\ufffd" for character in text)
     if "`" not in text:
         return f"`{text}`"

@@ -164,6 +164,10 @@ class Timeline:
         row = self.database.execute(query, (session, number)).fetchone()
         return Turn(*row) if row else None
 
+    def turns(self) -> list[Turn]:
+        """Of all sessions, oldest first."""
+        return [Turn(*row) for row in self.database.execute("SELECT * FROM turns ORDER BY time")]
+
     def begin_turn(self, session: str, turn_id: str | None, prompt: str | None, start: int) -> None:
         last = self.turn(session)
         number = last.number + 1 if last else 1

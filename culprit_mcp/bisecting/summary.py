@@ -93,11 +93,11 @@ def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int, own_par
     is_only_a_part = bool(change.after) or result.culprit.uncommitted
     result.only_hunks_undo = is_only_a_part or found.undo == "passes_without_hunks" or own_part.rest_may_be_needed()
     result.revert_conflicts = found.undo == "conflicts"
-    # The proof may have taken it out word by word, which a revert does not.
-    if found.cure and (result.only_hunks_undo or not space.reverts_by_lines([Part(node), *found.other_parts])):
-        result.revert_conflicts = not space.reverts_by_lines([*found.hunks, *found.other_parts])
-        if not result.revert_conflicts:
-            result.only_hunks_undo = True
+    if found.cure:
+        conflicts = space.trees.undone(space.trees.today, [Part(node), *found.other_parts]) is None
+        if result.only_hunks_undo or conflicts:
+            result.revert_conflicts = space.trees.undone(space.trees.today, [*found.hunks, *found.other_parts]) is None
+            result.only_hunks_undo |= not result.revert_conflicts
 
 
 def _gain(check: Check[Any], attempt: Attempt[Any], result: SearchResult) -> Gain | None:

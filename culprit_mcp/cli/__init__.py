@@ -53,6 +53,7 @@ _COMMANDS = (
     hosts.watch,
     timeline.log,
     timeline.show,
+    timeline.blame,
     search.bisect,
     search.resume,
     repair.revert,

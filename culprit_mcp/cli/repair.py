@@ -9,7 +9,7 @@ import typer
 
 from culprit_mcp.cli.flags import options_from, with_flags
 from culprit_mcp.cli.terminal import Json, SearchId, controlled, emit, show, workspace_here
-from culprit_mcp.cli.timeline import Edit
+from culprit_mcp.cli.timeline import Edit, File
 from culprit_mcp.reports.card import revert_card, verification_card
 from culprit_mcp.request import REPAIR_OPTIONS, VERIFY_OPTIONS
 from culprit_mcp.results import Verification
@@ -21,13 +21,17 @@ def revert(
     hunks: Annotated[
         bool, typer.Option("--hunks", help="Undo only the hunks that a search found responsible.")
     ] = False,
+    file: File = None,
+    with_others: Annotated[
+        bool, typer.Option("--with-others", help="In a range, undo outside edits and other sessions' too.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Undo one edit or commit, and keep all that came after it."""
+    """Undo one edit, a range of them or a commit, and keep all that came after it."""
     from culprit_mcp.operations.revert import revert
 
     with workspace_here() as workspace, controlled("none") as control:
-        result = revert(workspace, edit, control, dry_run=dry_run, hunks_only=hunks)
+        result = revert(workspace, edit, control, dry_run=dry_run, hunks_only=hunks, file=file, with_others=with_others)
     way_back = f"\nTo take this back: culprit-mcp revert {result.edit}" if result.edit else ""
     emit(result, revert_card(result) + way_back, as_json)
     raise typer.Exit(0 if result.status == "reverted" else 1)

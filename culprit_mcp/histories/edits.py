@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from culprit_mcp.histories.history import Node
 from culprit_mcp.results import Change
+from shadow.blame.patches import Patches
 from shadow.errors import UserError
 from shadow.timeline import Session, Snapshot, Timeline
 
@@ -17,6 +18,14 @@ _SESSIONS_LISTED = 5
 def describe_edit(edit: Snapshot, latest: int) -> Change:
     copied = {name: value for name, value in edit._asdict().items() if name in Change.model_fields and name != "time"}
     return Change(**copied, edit=edit.number, edits_ago=latest - edit.number, time=time_of(edit))
+
+
+def describe_edits(patches: Patches, edits: list[Snapshot], latest: int) -> list[Change]:
+    """With their sizes."""
+    described = [describe_edit(edit, latest) for edit in edits]
+    for change, size in zip(described, patches.sizes(edits), strict=True):
+        change.added, change.removed = size
+    return described
 
 
 def time_of(snapshot: Snapshot) -> str:
@@ -54,7 +63,7 @@ def find_session(timeline: Timeline, name: str) -> Session:
 
 def first_snapshot(timeline: Timeline, session_name: str | None, start: str | None) -> int:
     """The snapshot at which a search of these edits begins. `start` is the value of --from."""
-    session = find_session(timeline, session_name) if session_name else _default_session(timeline)
+    session = find_session(timeline, session_name) if session_name else default_session(timeline)
     if not start:
         return session.start
     match = _START.fullmatch(start.strip().lower())
@@ -106,7 +115,7 @@ def _snapshot_before(timeline: Timeline, edit: Snapshot, previous_commit: str | 
     return Snapshot(number, edit.before, tree, previous_commit, edit.session, time, [], [], [], head=head)
 
 
-def _default_session(timeline: Timeline) -> Session:
+def default_session(timeline: Timeline) -> Session:
     """The latest since whose start anything was edited. One that has only just opened has nothing to search."""
     sessions = timeline.sessions()
     for session in sessions:

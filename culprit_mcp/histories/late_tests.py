@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from culprit_mcp.trees.following import ChangeFollower
+from culprit_mcp.trees.fine.undoer import undo_finely
 from culprit_mcp.trees.hunks import Hunk, reversal
 from culprit_mcp.trees.objects import Entry, FileChange, Objects
 
@@ -26,9 +26,10 @@ class LateTests:
         removals = [file._replace(old=file.new, new=file.old) for file in inline]
         return cls(node, after, files, removals)
 
-    def added_to(self, tree: str, follower: ChangeFollower) -> str | None:
+    def added_to(self, tree: str, objects: Objects) -> str | None:
         """`tree` with these tests. None if the code in which the inline ones live is not there."""
-        tree = follower.objects.overlay(tree, self.files)
+        tree = objects.overlay(tree, self.files)
         if not self.inline:
             return tree
-        return follower.undone(self.inline, self.after, tree)
+        added = undo_finely(objects, self.inline, self.after, tree)
+        return None if added.conflicts else objects.overlay(tree, added.overlay)

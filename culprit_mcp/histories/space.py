@@ -41,7 +41,7 @@ class GitSpace:
         self.diffs = diffs or Diffs(objects, self.nodes, shape)
         self.blamer = blamer or Blamer(objects, self.nodes, self.diffs)
         self._follower = ChangeFollower(objects)
-        self.trees = TreeMaker(objects, self.nodes, self.graph, shape, self.diffs, self._follower)
+        self.trees = TreeMaker(objects, self.nodes, self.graph, shape, self.diffs)
         self._overlaps = Overlaps(objects, self.nodes, self.graph, self.diffs)
         self._rewrites: dict[frozenset[Part], list[list[int]]] = {}
 

@@ -12,9 +12,9 @@ from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.testfiles import is_test_path
 from culprit_mcp.search.graph import Graph
 from culprit_mcp.search.space import Part, nodes_of, parts_of
-from culprit_mcp.trees.following import ChangeFollower
+from culprit_mcp.trees.fine.undoer import undo_finely
 from culprit_mcp.trees.objects import Entry, Objects
-from culprit_mcp.trees.undo import undo
+from culprit_mcp.trees.undo import Undone, undo
 
 
 class CarriedFile(NamedTuple):
@@ -28,15 +28,12 @@ class CarriedFile(NamedTuple):
 class TreeMaker:
     """Makes the trees of one history in one shape, and remembers them."""
 
-    def __init__(
-        self, objects: Objects, nodes: list[Node], graph: Graph, shape: Shape, diffs: Diffs, follower: ChangeFollower
-    ) -> None:
+    def __init__(self, objects: Objects, nodes: list[Node], graph: Graph, shape: Shape, diffs: Diffs) -> None:
         self._objects = objects
         self._nodes = nodes
         self._graph = graph
         self._shape = shape
         self._diffs = diffs
-        self._follower = follower
         self._states: dict[int, str | None] = {}
         self._trees: dict[tuple[int, frozenset[Part]], str | None] = {}
         self._undone: dict[tuple[str, frozenset[Part]], str | None] = {}
@@ -71,8 +68,8 @@ class TreeMaker:
         for node in reversed(nodes_of(parts)):
             own = frozenset(parts_of(node, parts))
             if (tree, own) not in self._undone:
-                files = self._diffs.files_of(own)
-                self._undone[tree, own] = self._follower.undone(files, tree_after(self._nodes[node]), tree)
+                undone = self._undo(tree, node, own)
+                self._undone[tree, own] = None if undone.conflicts else self._objects.overlay(tree, undone.overlay)
             next_tree = self._undone[tree, own]
             if next_tree is None:
                 return None
@@ -80,15 +77,12 @@ class TreeMaker:
         return tree
 
     def can_undo(self, node: int, part: Part) -> bool:
-        """Whether the part comes out of that state. If it does so line by line, no tree needs to be made."""
+        """Whether the part comes out of that state. No tree is made."""
         state = self._state(node)
-        if state is None:
-            return False
-        by_lines = undo(self._objects, self._diffs.files_of([part]), tree_after(self._nodes[part.node]), state)
-        return not by_lines.conflicts or self.undone(state, [part]) is not None
+        return state is not None and not self._undo(state, part.node, [part]).conflicts
 
     def reverts_by_lines(self, parts: Collection[Part]) -> bool:
-        """Whether `revert` can take these parts out of today's state. It merges whole lines only."""
+        """Whether git's merge of whole lines can take these parts out of today's state."""
         tree = self.today
         for node in reversed(nodes_of(parts)):
             files = self._diffs.files_of(parts_of(node, parts))
@@ -114,7 +108,7 @@ class TreeMaker:
         return tree
 
     def with_tests(self, late: LateTests, tree: str) -> str | None:
-        return late.added_to(tree, self._follower)
+        return late.added_to(tree, self._objects)
 
     @cached_property
     def carried(self) -> list[CarriedFile]:
@@ -128,6 +122,9 @@ class TreeMaker:
                 paths = [path for path in added if path in named or is_test_path(path)]
                 carried += self._carried_from(index, tree_after(node), paths)
         return carried
+
+    def _undo(self, tree: str, node: int, parts: Collection[Part]) -> Undone:
+        return undo_finely(self._objects, self._diffs.files_of(parts), tree_after(self._nodes[node]), tree)
 
     def _carried_from(self, node: int, tree: str, paths: Collection[str]) -> list[CarriedFile]:
         return [CarriedFile(node, path, entry) for path, entry in self._objects.entries(tree, paths).items()]

@@ -18,7 +18,7 @@ from shadow.errors import UserError
 SERVER = "culprit"
 PROGRAM = "culprit-mcp"
 HOOK_PROGRAM = "culprit-mcp-hook"
-READ_ONLY_TOOLS = ("list_edits", "show_edit", "fix_it", "bisect_status")
+READ_ONLY_TOOLS = ("list_edits", "show_edit", "blame", "fix_it", "bisect_status")
 SUMMARY = "Find which recorded edit broke a command that used to pass"
 # Every file that is wholly ours holds this line, and no other is replaced or deleted.
 SIGNATURE = "Written by `culprit-mcp install`, and removed by `culprit-mcp uninstall`."

@@ -3,38 +3,22 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
-from culprit_mcp.histories.history import Node, tree_after, tree_before
+from culprit_mcp.histories.history import tree_after, tree_before
 from culprit_mcp.ledger.ledger import Ledger
 from culprit_mcp.results import Change, RevertResult, SearchResult
 from culprit_mcp.text import listed
 from culprit_mcp.trees.hunks import hunks_of, reversal, with_pieces
-from culprit_mcp.trees.objects import FileChange, Objects
 from culprit_mcp.workspace.control import Control
-from culprit_mcp.workspace.references import NamedChange
+from culprit_mcp.workspace.selection import Selection
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import GitError, UserError
 
 _SEARCHES_CONSULTED = 20
 
 
-class ToUndo(NamedTuple):
-    """All of a change, or some of its hunks."""
-
-    name: str
-    files: list[FileChange]
-    node: Node
-    objects: Objects
-
-
-def whole(named: NamedChange) -> ToUndo:
-    change, node, objects = named
-    return ToUndo(change.name, objects.changes(tree_before(objects, node), tree_after(node)), node, objects)
-
-
 @contextmanager
-def responsible_hunks(workspace: Workspace, change: Change, search: SearchResult | None) -> Iterator[ToUndo]:
+def responsible_hunks(workspace: Workspace, change: Change, search: SearchResult | None) -> Iterator[Selection]:
     """They are numbered within the change as the search saw it, which leaves out what git only brought back."""
     from culprit_mcp.histories.ranges import open_history  # GitPython is slow to import.
 
@@ -48,7 +32,7 @@ def responsible_hunks(workspace: Workspace, change: Change, search: SearchResult
         node = next(node for node in reversed(history.nodes) if node.commit == change.commit)
         hunks = with_pieces(hunks_of(objects, tree_before(objects, node), tree_after(node)))
         files = reversal(objects, [hunks[hunk.index] for hunk in search.culprit.hunks])
-        yield ToUndo(f"the responsible hunks of {change.name}", files, node, objects)
+        yield Selection(change, f"the responsible hunks of {change.name}", objects, files, tree_after(node))
 
 
 def search_that_blamed(ledger: Ledger, change: Change) -> SearchResult | None:

@@ -2,14 +2,15 @@
 
 import sqlite3
 
-from culprit_mcp.histories.history import tree_after
 from culprit_mcp.repair.apply import Transaction
-from culprit_mcp.repair.blamed import ToUndo
 from culprit_mcp.repair.obstacles import obstacles
-from culprit_mcp.results import MAX_DIFF, Change, ConflictText, RevertResult, diff_text
+from culprit_mcp.reports.timeline import whose
+from culprit_mcp.results import MAX_DIFF, ConflictText, RevertResult, diff_text
 from culprit_mcp.text import listed, one_line, with_values
-from culprit_mcp.trees.undo import Conflict, undo
+from culprit_mcp.trees.fine.undoer import undo_finely
+from culprit_mcp.trees.undo import Conflict
 from culprit_mcp.workspace.control import Control
+from culprit_mcp.workspace.selection import Selection
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import GitError, UserError
 from shadow.journal import Settlement
@@ -17,13 +18,32 @@ from shadow.timeline import AGENT, OUTSIDE, Snapshot
 from shadow.trouble import is_out_of_space
 
 
-def take_out(workspace: Workspace, change: Change, part: ToUndo, control: Control, *, dry_run: bool) -> RevertResult:
-    objects = part.objects
-    result = RevertResult(status="reverted", reverted=change, dry_run=dry_run, kept=change.revealed)
+def take_out(workspace: Workspace, part: Selection, control: Control, *, dry_run: bool) -> RevertResult:
+    if part.spared and not part.edits:
+        raise UserError(f"That range holds only {whose(part.spared)}; add --with-others to undo that too.")
+    result = _take_out(workspace, part, control, dry_run=dry_run)
+    remarks = []
+    if result.merged_finely:
+        remarks.append(f"Later work lay close by, so a finer merge was used in {listed(result.merged_finely)}.")
+    if part.edits:
+        remarks.append(f"The range holds {whose(part.edits)}.")
+    if part.spared:
+        remarks.append(f"It spares {whose(part.spared)}; --with-others undoes that too.")
+    result.message = " ".join([result.message, *remarks])
+    return result
+
+
+def _take_out(workspace: Workspace, part: Selection, control: Control, *, dry_run: bool) -> RevertResult:
+    objects, change = part.objects, part.change
+    result = RevertResult(
+        status="reverted", reverted=change, dry_run=dry_run, kept=change.revealed, edits=part.edits, spared=part.spared
+    )
+    if part.conflicts:
+        return _conflict(result, part.conflicts)
     # The lock keeps hooks from recording half of the revert as somebody else's edit.
     with workspace.store.locked():
         today = workspace.snapshot()
-        undone = undo(objects, part.files, tree_after(part.node), today.tree)
+        undone = undo_finely(objects, part.files, part.after, today.tree)
         present = objects.entries(today.tree, undone.overlay)
         recorded = {path: entry for path, entry in present.items() if path in undone.overlay}
         if conflicts := undone.conflicts or obstacles(workspace.project, undone.overlay, recorded):
@@ -33,7 +53,8 @@ def take_out(workspace: Workspace, change: Change, part: ToUndo, control: Contro
                 result, status="nothing_to_revert", message=f"Nothing of {change.name} is left to revert."
             )
         patch = objects.diff(today.tree, objects.overlay(today.tree, undone.overlay))
-        done = with_values(result, files=sorted(undone.overlay), diff=diff_text(patch))
+        finely = sorted({*part.merged_finely, *undone.merged_finely})
+        done = with_values(result, files=sorted(undone.overlay), diff=diff_text(patch), merged_finely=finely)
         if dry_run:
             done.message = f"Reverting {part.name} would change {listed(done.files)}. Nothing was written."
             return done
@@ -89,5 +110,5 @@ def _taken_back(workspace: Workspace, result: RevertResult, settlement: Settleme
 def _conflict(result: RevertResult, conflicts: list[Conflict]) -> RevertResult:
     details = [ConflictText(path=item.path, reason=item.reason, text=item.text[:MAX_DIFF]) for item in conflicts]
     paths = [detail.path for detail in details]
-    message = f"{result.reverted.name.capitalize()} conflicts with today's {listed(paths)}, so nothing was written."
+    message = f"Reverting {result.reverted.name} conflicts with today's {listed(paths)}, so nothing was written."
     return with_values(result, status="conflict", conflicts=paths, conflict_details=details, message=message)

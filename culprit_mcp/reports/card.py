@@ -5,10 +5,12 @@ from textwrap import indent
 
 from culprit_mcp.reports import pieces
 from culprit_mcp.reports.pieces import Rows
-from culprit_mcp.results import Change, ChangeWithDiff, RevertResult, SearchResult, Verification
+from culprit_mcp.reports.timeline import log_lines, whose
+from culprit_mcp.results import Change, ChangeWithDiff, RevertResult, SearchResult, Shown, Verification
 from culprit_mcp.text import clipped, listed, one_line
 
 Block = Callable[[str, str], str]  # Sets the user's text, in some language, apart from ours.
+_SHOWN_TURNS = 8
 
 
 def indented(text: str, language: str) -> str:
@@ -30,8 +32,18 @@ def search_card(result: SearchResult, block: Block = indented) -> str:
     return _card(paragraphs, result.notes)
 
 
-def change_card(change: ChangeWithDiff, block: Block = indented, limit: int = 12_000) -> str:
-    return _card([f"This is {change.name}.", _table(pieces.facts(change)), block(clipped(change.diff, limit), "diff")])
+def change_card(change: Shown, block: Block = indented, limit: int = 10_000) -> str:
+    rows = pieces.facts(change)
+    if not change.range:
+        paragraphs = [f"This is {change.name}.", _table(rows)]
+    else:
+        owners = [("Holds", whose(change.edits)), ("Spares", whose(change.spared))]
+        rows = [(label, one_line(text, 600)) for label, text in owners if text] + rows
+        turns = [line for line in log_lines(change.edits, []) if line.startswith("  turn")]
+        paragraphs = [f"This is the net change of {change.name}.", *([_table(rows)] if rows else [])]
+        paragraphs += ["\n".join(turns[-_SHOWN_TURNS:])] if turns else []
+    diff = block(clipped(change.diff, limit), "diff") if change.diff else "No line differs."
+    return _card([*paragraphs, diff])
 
 
 def revert_card(result: RevertResult, block: Block = indented) -> str:

@@ -1,7 +1,6 @@
 """The pieces that the card, the brief and the reports share. Each is plain text, or rows of a label and a value."""
 
 import math
-from itertools import groupby
 
 from culprit_mcp.results import Change, ChangeWithDiff, Evaluation, SearchResult, State, Verification
 from culprit_mcp.text import counted, listed, one_line, percent
@@ -17,6 +16,8 @@ def facts(change: Change) -> Rows:
     """Who made a change, when and why."""
     if change.uncommitted:
         rows = _facts_of_uncommitted_work(change)
+    elif change.range:
+        rows = []
     elif change.edit is None:
         rows = _facts_of_a_commit(change)
     else:
@@ -29,11 +30,12 @@ def facts(change: Change) -> Rows:
     return [(label, one_line(value, 600)) for label, value in rows if value]
 
 
-def log_line(change: Change) -> str:
+def log_line(change: Change, *, with_its_turn: bool = True, limit: int = 60) -> str:
+    """`limit` is for the characters of its purpose."""
     fields = [change.name]
     if change.probability:
         fields.append(percent(change.probability))
-    if change.turn:
+    if change.turn and with_its_turn:
         fields.append(f"turn {change.turn}")
     if maker := _maker(change):
         fields.append(maker)
@@ -41,22 +43,15 @@ def log_line(change: Change) -> str:
         fields.append(f"$ {one_line(change.command, 80)}")
     if change.files:
         fields.append(listed(change.files, 3))
-    if change.purpose:
-        fields.append(f"“{one_line(change.purpose, 60)}”")
-    return "  ".join(one_line(field, 160) for field in fields)
+    if change.added or change.removed:
+        fields.append(f"+{change.added} -{change.removed}")
+    if change.purpose and (with_its_turn or not change.turn):
+        fields.append(f"“{one_line(change.purpose, limit)}”")
+    return "  ".join(one_line(field, max(limit + 2, 160)) for field in fields)
 
 
 def one_on_each_line(changes: list[Change]) -> str:
     return "\n".join(log_line(change) for change in changes)
-
-
-def log_lines(edits: list[Change]) -> list[str]:
-    """Under a heading for each session."""
-    lines = []
-    for session, own in groupby(edits, lambda edit: edit.session):
-        lines.append(f"Session {one_line(session)}" if session else "Session")
-        lines += [f"  {log_line(edit)}" for edit in own]
-    return lines
 
 
 def effort(result: SearchResult) -> str:

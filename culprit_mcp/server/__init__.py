@@ -10,12 +10,12 @@ from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError, ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 
 from culprit_mcp.operations.searches import finished_search
 from culprit_mcp.operations.workspace import open_workspace
+from culprit_mcp.server.schemas import published, unfolded
 from culprit_mcp.server.tools import Tools
-from culprit_mcp.text import one_line
 from culprit_mcp.workspace.control import under_way
 from shadow.errors import UserError
 
@@ -23,7 +23,8 @@ INSTRUCTIONS = (
     "Every edit in this project is recorded. When a test or command that worked earlier now fails and the cause is "
     "not obvious, call bisect with that command before guessing or undoing anything: it finds the edit that broke it, "
     "even if the command is flaky. Then call revert_edit to undo that edit alone, or fix_it for the evidence to "
-    "repair it, and verify_fix afterwards."
+    "repair it, and verify_fix afterwards. With no test run, blame says which edit and prompt wrote a line, and "
+    'revert_edit(edit="since-pass") goes back to when the command passed.'
 )
 _STOPPED = b"The client has left or stopped the server, so its work ends; `culprit-mcp resume` continues a search.\n"
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -32,12 +33,19 @@ _RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_
 
 
 class _Server(MCPServer):
-    """Refuses unknown arguments. The SDK drops them, and a misspelt dry_run would then revert for real."""
+    """Publishes shorter schemas than the SDK makes, and checks the arguments' names against the full ones."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        return [tool.model_copy(update={"input_schema": published(tool.name, tool.input_schema)}) for tool in tools]
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *args: Any, **options: Any) -> Any:
-        known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
-        if name in known and (unknown := sorted(arguments.keys() - known[name].keys())):
-            raise ToolError(f"{name} has no argument {one_line(unknown[0], 60)!r}; it takes {', '.join(known[name])}.")
+        for tool in await super().list_tools():
+            if tool.name == name:
+                try:
+                    arguments = unfolded(name, tool.input_schema, arguments)
+                except UserError as error:
+                    raise ToolError(str(error)) from None
         return await super().call_tool(name, arguments, *args, **options)
 
 
@@ -45,7 +53,7 @@ def build(tools: Tools) -> MCPServer:
     server = _Server("culprit", instructions=INSTRUCTIONS, version=version("culprit-mcp"), log_level="WARNING")
     for tool in (tools.bisect, tools.bisect_status, tools.revert_edit, tools.verify_fix):
         server.add_tool(tool, annotations=_RUNS, structured_output=False, meta={"anthropic/alwaysLoad": True})
-    for reader in (tools.fix_it, tools.list_edits, tools.show_edit):
+    for reader in (tools.fix_it, tools.list_edits, tools.show_edit, tools.blame):
         server.add_tool(reader, annotations=_READS, structured_output=False)
 
     @server.resource("culprit://searches/{search}", mime_type="application/json")

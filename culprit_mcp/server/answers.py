@@ -7,8 +7,7 @@ import sys
 
 from culprit_mcp.reports.calls import command_line, tool_call
 from culprit_mcp.reports.card import revert_card, search_card, verification_card
-from culprit_mcp.reports.pieces import log_lines
-from culprit_mcp.results import Change, Log, RevertResult, SearchResult, Verification
+from culprit_mcp.results import Change, RevertResult, SearchResult, Verification
 from culprit_mcp.server.wording import for_tools
 from culprit_mcp.text import clipped, fenced, inline_code
 from shadow.known_secrets import hidden
@@ -59,17 +58,19 @@ def _after_a_search(result: SearchResult, root: str) -> str:
 
 
 def revert_answer(result: RevertResult) -> str:
-    if result.status == "conflict":
+    if result.hunks_would_revert:
+        step = f"{revert_call(result.reverted, hunks=True)} undoes the responsible hunks."
+    elif result.status == "conflict":
         step = f'fix_it() or show_edit(edit="{result.reverted.reference}"), then edit those lines yourself.'
     elif result.status == "nothing_to_revert":
         step = "bisect(command=…) if the command still fails."
     elif result.dry_run:
-        step = f"{revert_call(result.reverted)} without dry_run writes it."
+        step = "the same call without dry_run writes it."
     elif result.remaining:
         step = f"{revert_call(result.remaining[0])}, unless that is undone already."
     else:
         step = f"read these files again before you edit them. revert_edit(edit={result.edit}) takes the revert back."
-    return answer(revert_card(result, fenced), step)
+    return answer(revert_card(result.model_copy(update={"message": for_tools(result.message)}), fenced), step)
 
 
 def verification_answer(verdict: Verification) -> str:
@@ -84,12 +85,3 @@ def verification_answer(verdict: Verification) -> str:
     else:
         step = "none; the repair stands."
     return answer(verification_card(verdict, fenced), step)
-
-
-def log_answer(log: Log, limit: int) -> str:
-    if not log.edits:
-        text = " ".join(["No edit is recorded yet.", *log.notes])
-        return answer(text, "bisect(command=…) searches the uncommitted work and commits.")
-    shown = log.edits[-limit:]
-    lines = [f"The latest {len(shown)} of {len(log.edits)} edits:", fenced("\n".join(log_lines(shown))), *log.notes]
-    return answer("\n".join(lines), "show_edit(edit=N), or bisect(command=…).")

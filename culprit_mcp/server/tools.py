@@ -16,23 +16,22 @@ from culprit_mcp.bisecting.disclosure import settings_notes
 from culprit_mcp.bisecting.planning import plan_search
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.operations import joining, searches, timeline
+from culprit_mcp.operations.blame import blame
 from culprit_mcp.operations.revert import revert
 from culprit_mcp.operations.workspace import Control, Workspace, open_workspace
-from culprit_mcp.reports.card import change_card
 from culprit_mcp.request import BISECT_OPTIONS, REPAIR_OPTIONS
 from culprit_mcp.server.answers import (
     answer,
-    log_answer,
     revert_answer,
-    revert_call,
     search_answer,
     verification_answer,
 )
 from culprit_mcp.server.arguments import with_arguments
 from culprit_mcp.server.background import BackgroundWork
 from culprit_mcp.server.following import agents_folder, caller_of
+from culprit_mcp.server.pages import blame_answer, log_answer, show_answer
 from culprit_mcp.server.wording import for_tools
-from culprit_mcp.text import fenced, inline_code, one_line
+from culprit_mcp.text import inline_code, one_line
 from shadow.errors import UserError
 
 T = TypeVar("T")
@@ -40,7 +39,8 @@ WAIT = 45.0  # With the snapshot before it, under the 50 s that a call may take.
 _CHECK_AFTER_A_REVERT = WAIT - 15  # The revert itself needs some of the time.
 Wait = Annotated[float, Field(ge=0, description="Seconds to wait before returning; the work carries on")]
 SearchId = Annotated[str | None, Field(description="A search's id; by default the latest")]
-Edit = Annotated[int | str, Field(description="An edit's number, or a commit")]
+Edit = Annotated[int | str, Field(description="An edit's number; a range: 3-7, turn:2 or since-pass; or a commit")]
+File = Annotated[str | None, Field(description="Only this path")]
 
 
 class Tools:
@@ -135,14 +135,25 @@ class Tools:
         edit: Edit,
         dry_run: Annotated[bool, Field(description="Show what would change, and write nothing")] = False,
         hunks: Annotated[bool, Field(description="Undo only the hunks that bisect found responsible")] = False,
+        file: File = None,
+        with_others: Annotated[
+            bool, Field(description="In a range, undo the user's and other sessions' edits too; only if asked to")
+        ] = False,
     ) -> str:
-        """Undo one edit in the project's files, keeping all later work. On a conflict nothing is written."""
+        """Undo an edit or a range in the project's files, keeping all later work. On a conflict nothing is written."""
         place = await self.place(context)
         await self._refuse_a_number_from_elsewhere(place, edit)
         result = await _call(
             place,
             lambda workspace: revert(
-                workspace, edit, Control(), dry_run=dry_run, hunks_only=hunks, check_within=_CHECK_AFTER_A_REVERT
+                workspace,
+                edit,
+                Control(),
+                dry_run=dry_run,
+                hunks_only=hunks,
+                check_within=_CHECK_AFTER_A_REVERT,
+                file=file,
+                with_others=with_others,
             ),
         )
         return self._located(place, revert_answer(result))
@@ -174,18 +185,33 @@ class Tools:
         context: Context,
         session: str | None = None,
         limit: Annotated[int, Field(ge=1, description="How many of the latest")] = 40,
+        before: Annotated[int | None, Field(description="Only edits before this one")] = None,
+        file: File = None,
     ) -> str:
-        """List the recorded edits, oldest first, with their turn, tool, files and prompt."""
+        """List the recorded edits by turn, with their prompts and files, and where your checks passed and failed."""
         place = await self.place(context)
-        log = await _call(place, lambda workspace: timeline.log(workspace, session))
-        text = log_answer(log, limit)
+        log = await _call(place, lambda workspace: timeline.log(workspace, session, file))
+        text = log_answer(log, limit, before, {"session": session, "file": file})
         return self._located(place, text) if log.edits else text
 
-    async def show_edit(self, context: Context, edit: Edit) -> str:
-        """Show one edit's diff, and who made it and why."""
+    async def show_edit(
+        self,
+        context: Context,
+        edit: Edit,
+        file: File = None,
+        page: Annotated[int, Field(ge=1, description="Of a long diff")] = 1,
+    ) -> str:
+        """Show the diff of an edit or a range, and who made it and why."""
         place = await self.place(context)
-        change = await _call(place, lambda workspace: timeline.show(workspace, edit))
-        return self._located(place, answer(change_card(change, fenced), f"{revert_call(change)} undoes it."))
+        text = await _call(place, lambda workspace: show_answer(timeline.show(workspace, edit, file), edit, file, page))
+        return self._located(place, text)
+
+    async def blame(
+        self, context: Context, path: Annotated[str, Field(description="PATH, PATH:LINE or PATH:LINE-LINE")]
+    ) -> str:
+        """Say which edit, turn and prompt last wrote each line. It sees through formatters, moves and renames."""
+        place = await self.place(context)
+        return self._located(place, blame_answer(await _call(place, lambda workspace: blame(workspace, path))))
 
     def _own_search(self, search: str | None) -> str | None:
         """The latest of this server's whose id begins so. With no id, the latest that is still running."""

@@ -5,7 +5,10 @@ import re
 from culprit_mcp.options import flag
 from culprit_mcp.request import OPTIONS, typed_name
 
-_FLAGS = {flag(typed_name(name)): typed_name(name) for name in OPTIONS}
+_FLAGS = {flag(typed_name(name)): typed_name(name) for name in OPTIONS} | {
+    "--hunks": "hunks",
+    "--with-others": "with_others",
+}
 _COMMANDS = {"`culprit-mcp log`": "list_edits", "`resume`": "bisect_status(resume=true)"}
 # What stands in backticks or quotes is the user's own text, and stays.
 _QUOTED_OR_FLAG = re.compile(r"(`+).*?\1|(?<!\w)'[^']*'|(?<![\w-])--[a-z][a-z-]*")

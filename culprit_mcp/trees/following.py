@@ -1,27 +1,20 @@
-"""Follows a change into later trees word by word, where a merge of whole lines gives up."""
+"""Follows a change through the later ones word by word, to tell which of them rewrote it."""
 
-from collections import defaultdict
 from functools import lru_cache
 from posixpath import splitext
 from typing import NamedTuple
 
 from culprit_mcp.trees.objects import Entry, FileChange, Objects, Overlay
 from culprit_mcp.trees.passages import Fate, Passage, passages_of
-from culprit_mcp.trees.splices import Splice, spliced, splices_that_undo
-from culprit_mcp.trees.undo import undo
-from culprit_mcp.trees.words import FileWords, PassageMatch, find_passage
+from culprit_mcp.trees.words import RECOGNISABLE, SURELY_THERE, FileWords, PassageMatch, can_be_followed, find_passage
 
 # Comparing words is slow. These limits give up some answers on large changes, to bound the time of a search.
-_LARGEST_FILE = 300_000  # Bytes.
 _MAX_FILES = 20  # Of the change.
 _MAX_OTHER_FILES = 15  # To which a passage may have moved.
 _MAX_PASSAGES_FOLLOWED = 8
 _MAX_CHANGES_FOLLOWED = 300  # For one passage, as are the next two.
 _MAX_SEARCHES = 40
 _LONGEST_ABSENCE = 12  # In changes, as between cutting and pasting.
-
-_SURELY_THERE = 0.97  # From this likeness on, no other file is looked at.
-_RECOGNISABLE = 0.4  # Below this one, the passage is taken to be lost.
 
 # Later changes in their order, each with the number of its node.
 LaterChanges = list[tuple[int, list[FileChange]]]
@@ -35,27 +28,13 @@ class _FoundPassage(NamedTuple):
 
 
 class ChangeFollower:
-    """Undoes a change in a later tree, and tells which later changes rewrote it. It caches the files that it reads."""
+    """Tells which later changes rewrote a change. It caches the files that it reads."""
 
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
         # A file's words take many times the memory of its bytes, so fewer of them are kept.
         self._words = lru_cache(maxsize=16)(self._read_words)
         self._content = lru_cache(maxsize=100)(self._read_content)
-
-    def undone(self, files: list[FileChange], after: str, current: str) -> str | None:
-        """The tree `current` without `files`, a change that led to the tree `after`. None if they really overlap."""
-        objects = self.objects
-        by_lines = undo(objects, files, after, current)
-        if not by_lines.conflicts:
-            return objects.overlay(current, by_lines.overlay)
-        if len(files) > _MAX_FILES:
-            return None
-        conflicting = [file for file in files if undo(objects, [file], after, current).conflicts]
-        rest = undo(objects, [file for file in files if file not in conflicting], after, current)
-        if rest.conflicts:
-            return None
-        return self._undone_by_words(conflicting, after, objects.overlay(current, rest.overlay))
 
     def rewrites(self, files: list[FileChange], later: LaterChanges) -> list[list[int]]:
         """For each passage of `files`, the later changes that altered its very words. Moves and formatters do not."""
@@ -65,39 +44,6 @@ class ChangeFollower:
                 followed += [(passage, file.path) for passage in passages]
         chains = [self._rewrites_of(passage, path, later) for passage, path in followed[:_MAX_PASSAGES_FOLLOWED]]
         return [chain for chain in chains if chain]
-
-    def _undone_by_words(self, files: list[FileChange], after: str, current: str) -> str | None:
-        since = self.objects.changes(after, current, renames=False)
-        # New files go last: only the last few are looked at, and code is likeliest to have moved to a new one.
-        since.sort(key=lambda file: file.old is None)
-        candidates = {file.path: file.new for file in since if file.new}
-        splices = self._splices(files, candidates)
-        if splices is None:
-            return None
-        overlay = {}
-        for path, in_file in splices.items():
-            content = spliced(self.objects.read(candidates[path].oid), in_file)
-            if content is None:
-                return None
-            overlay[path] = Entry(candidates[path].mode, self.objects.write(content))
-        return self.objects.overlay(current, overlay)
-
-    def _splices(self, files: list[FileChange], candidates: Overlay) -> dict[str, list[Splice]] | None:
-        """By file of `candidates`, what takes every passage of `files` out. None if one cannot be."""
-        by_path: defaultdict[str, list[Splice]] = defaultdict(list)
-        for file in files:
-            passages = self._passages(file)
-            if passages is None:
-                return None
-            for passage in passages:
-                found = self._find(passage, file.path, candidates)
-                if not found:
-                    return None
-                splices = splices_that_undo(passage, found.match)
-                if splices is None:
-                    return None
-                by_path[found.path] += splices
-        return by_path
 
     def _rewrites_of(self, passage: Passage, path: str, later: LaterChanges) -> list[int]:
         rewrites = []
@@ -145,9 +91,9 @@ class ChangeFollower:
             match = find_passage(passage.new, passage.whole.new, words)
             if not best or match.likeness > best.match.likeness:
                 best = _FoundPassage(candidate, match)
-            if match.likeness >= _SURELY_THERE:
+            if match.likeness >= SURELY_THERE:
                 break
-        if best and best.match.likeness >= _RECOGNISABLE:
+        if best and best.match.likeness >= RECOGNISABLE:
             return best
         return None
 
@@ -170,6 +116,6 @@ class ChangeFollower:
         if not entry or not entry.is_file:
             return b""
         content = self.objects.read(entry.oid)
-        if len(content) > _LARGEST_FILE or b"\0" in content:
+        if not can_be_followed(content):
             return b""
         return content

@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from culprit_mcp.trees.objects import Entry, FileChange, Objects
+from culprit_mcp.trees.words import LINE
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # As git counts them: `splitlines` would break at a lone \r too.
 _NUMBER = re.compile(r"\b\d[\d.]*")
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
 
@@ -102,8 +102,8 @@ def reversal(objects: Objects, hunks: Collection[Hunk]) -> list[FileChange]:
         if not (all_spans and file.old and file.new):
             changes.append(file)
             continue
-        old_lines = _LINE.findall(objects.read(file.old.oid))
-        lines = _LINE.findall(objects.read(file.new.oid))
+        old_lines = LINE.findall(objects.read(file.old.oid))
+        lines = LINE.findall(objects.read(file.new.oid))
         # From the end, so that the numbers of the earlier lines stay right.
         for old, new in sorted(all_spans, key=lambda spans: spans.new.start, reverse=True):
             lines[new.start : new.stop] = old_lines[old.start : old.stop]

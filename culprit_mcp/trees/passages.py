@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from culprit_mcp.trees.words import FileWords, PassageMatch, essential
+from shadow.layout import BEGINS_A_COMMENT
 
 # What a change wrote is still "standing", or is "gone" because the old words are back. Otherwise its fate is the
 # words that stand in its place, which are none if the place cannot be told.
@@ -15,10 +15,9 @@ Fate = Literal["standing", "gone"] | tuple[bytes, ...]
 
 # Comparing words takes quadratic time, so a change beyond either limit is not followed.
 _MAX_PASSAGES = 60
-_MAX_WORDS = 1500
+MAX_WORDS = 1500
 _FURTHEST_NEIGHBOUR = 3  # How many words to each side may show where a swap is.
 _LONGEST_COMMENT = 20  # In words. One may have come between a swap and its neighbour.
-_BEGINS_A_COMMENT = (b"#", b"/")
 
 
 class Swap(NamedTuple):
@@ -34,8 +33,6 @@ class Passage:
 
     old: FileWords  # The whole file, before the change and after it.
     new: FileWords
-    old_lines: bytes
-    new_lines: bytes
     whole: Swap  # All the words of those lines.
 
     @cached_property
@@ -62,7 +59,7 @@ class Passage:
         """What has become of each of `swaps_of_code`."""
         return tuple(self._fate(swap, match) for swap in self.swaps_of_code)
 
-    def place_of(self, words: range, match: PassageMatch) -> range | None:
+    def _place_of(self, words: range, match: PassageMatch) -> range | None:
         """Where these new words are in the later text, if nothing but a formatter has come between them."""
         places = [match.places[word] for word in words if word in match.places]
         if not places:
@@ -75,23 +72,13 @@ class Passage:
             return None
         return place
 
-    def changes_indentation(self) -> bool:
-        """Whether a word that the change kept begins a line that is indented otherwise."""
-        kept_before = [word for word in self.whole.old if not any(word in swap.old for swap in self.swaps)]
-        kept_after = [word for word in self.whole.new if not any(word in swap.new for swap in self.swaps)]
-        return any(
-            self.old.indentation(before) != self.new.indentation(after)
-            for before, after in zip(kept_before, kept_after, strict=True)
-            if self.old.begins_a_line(before) and self.new.begins_a_line(after)
-        )
-
     def _fate(self, swap: Swap, match: PassageMatch) -> Fate:
         if swap.new:
             return self._fate_of_writing(swap, match)
         return self._fate_of_removal(swap, match)
 
     def _fate_of_writing(self, swap: Swap, match: PassageMatch) -> Fate:
-        if self.place_of(swap.new, match):
+        if self._place_of(swap.new, match):
             return "standing"
         left, right = _neighbours(swap.new, match)
         if left is None or right is None:
@@ -119,28 +106,22 @@ class Passage:
         if left is None or right is None:
             return "standing"
         between = match.text.at(range(left + 1, right))
-        if not essential(between) or between[0] in _BEGINS_A_COMMENT:
+        if not essential(between) or between[0] in BEGINS_A_COMMENT:
             return "standing"
         return tuple(between)
 
 
 def passages_of(old: FileWords, new: FileWords) -> list[Passage] | None:
     """None for a change that is too large to follow word by word."""
-    old_lines = old.content.splitlines(keepends=True)
-    new_lines = new.content.splitlines(keepends=True)
-    old_offsets = [0, *accumulate(map(len, old_lines))]
-    new_offsets = [0, *accumulate(map(len, new_lines))]
     passages: list[Passage] = []
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old_lines, new_lines).get_opcodes():
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old.lines, new.lines).get_opcodes():
         if kind == "equal":
             continue
-        old_words = old.words_between(old_offsets[start], old_offsets[end])
-        new_words = new.words_between(new_offsets[new_start], new_offsets[new_end])
-        if len(passages) == _MAX_PASSAGES or max(len(old_words), len(new_words)) > _MAX_WORDS:
+        old_words = old.words_of(range(start, end))
+        new_words = new.words_of(range(new_start, new_end))
+        if len(passages) == _MAX_PASSAGES or max(len(old_words), len(new_words)) > MAX_WORDS:
             return None
-        removed = b"".join(old_lines[start:end])
-        added = b"".join(new_lines[new_start:new_end])
-        passages.append(Passage(old, new, removed, added, Swap(old_words, new_words)))
+        passages.append(Passage(old, new, Swap(old_words, new_words)))
     return passages
 
 

@@ -24,6 +24,9 @@ class Undone:
     overlay: dict[str, Entry | None] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     renamed_from: dict[str, str] = field(default_factory=dict)  # For a path in the overlay, where its file lies now.
+    # The files that are no longer as the change left them, each with its path today.
+    changed_since: dict[FileChange, str] = field(default_factory=dict)
+    merged_finely: list[str] = field(default_factory=list)  # Paths for which a merge of lines was not enough.
 
 
 class _FileToUndo(NamedTuple):
@@ -62,6 +65,8 @@ def undo(objects: Objects, files: list[FileChange], after: str, current: str) ->
     changed_paths = {file.path for file in files}
     for target, result in zip(targets, _undo_each(objects, targets), strict=True):
         final_path = target.final_path
+        if target.present != target.change.new:
+            undone.changed_since[target.change] = target.path
         if isinstance(result, Conflict):
             undone.conflicts.append(result)
         elif final_path == target.path:

@@ -7,16 +7,19 @@ A word is known by its index in the file, so a `range` here is a stretch of word
 """
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import accumulate, pairwise
 
-_WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s]")
+from shadow.layout import optional_signs, words_in
+
 # A comment that follows code. `//` must come after two spaces or a semicolon, since it can be division.
 # Quotes before it must be closed.
 _COMMENT = re.compile(rb"""[ \t]*+(?:[^'"#]|"[^"]*"|'[^']*')+?(?:(?<= )(?=#)|(?<=  |; )(?=//))((?:#|//) )""")
+LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # As git counts them: `splitlines` would break at a lone \r too.
 _ADDED_BY_FORMATTERS = {b",", b";", b"(", b")"}
 
 # The context that is compared. Code belongs more to what stands above it than to what follows.
@@ -27,6 +30,10 @@ _DRIFT = 60  # How many words may have come or gone within the context.
 _PHRASE = 3  # So many words in a row vote for a place.
 _COMMONEST_PHRASE = 50  # One that occurs more often says nothing.
 _PLACES_COMPARED = 3  # Each costs an alignment, which is the slow step.
+_LARGEST_FILE = 300_000  # Bytes. Comparing words is slow.
+
+SURELY_THERE = 0.97  # From this likeness on, no other file is looked at.
+RECOGNISABLE = 0.4  # Below this one, the passage is taken to be lost.
 
 
 class FileWords:
@@ -34,7 +41,8 @@ class FileWords:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
-        found = list(_WORD.finditer(content.replace(b"'", b'"')))
+        found = words_in(content)
+        self.optional = optional_signs(content, found)
         self.words = [match[0] for match in found]
         # Of each word, its offsets in `content`.
         self.starts = [match.start() for match in found]
@@ -46,6 +54,29 @@ class FileWords:
 
     def at(self, words: range) -> list[bytes]:
         return self.words[words.start : words.stop]
+
+    def needed(self, words: range) -> list[bytes]:
+        """Without the signs that mean nothing where they stand."""
+        return [self.words[word] for word in words if word not in self.optional]
+
+    def beside(self, word: int, step: int) -> int | None:
+        """The next needed word to the left (-1) or to the right (1)."""
+        word += step
+        while word in self.optional:
+            word += step
+        return word if 0 <= word < len(self.words) else None
+
+    def written(self, words: range) -> bytes:
+        return self.content[self.starts[words.start] : self.ends[words[-1]]] if words else b""
+
+    def words_of(self, lines: range) -> range:
+        return self.words_between(self.offsets[lines.start], self.offsets[lines.stop])
+
+    def text_of(self, lines: range) -> bytes:
+        return self.content[self.offsets[lines.start] : self.offsets[lines.stop]]
+
+    def line_of(self, word: int) -> int:
+        return bisect_right(self.offsets, self.starts[word]) - 1
 
     def near(self, word: int, reach: int) -> list[bytes]:
         return self.words[max(word - reach, 0) : word + reach]
@@ -83,8 +114,25 @@ class FileWords:
         return comment.start(1) <= self.starts[words.start] and self.ends[words[-1]] <= line_end
 
     def indentation(self, word: int) -> bytes:
-        line = self.content[self.line_start(word) : self.ends[word]]
-        return line[: len(line) - len(line.lstrip())]
+        return indentation_of(self.content[self.line_start(word) : self.ends[word]])
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return LINE.findall(self.content)
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Of each line, and of the end."""
+        return [0, *accumulate(map(len, self.lines))]
+
+    @cached_property
+    def indentation_step(self) -> bytes:
+        """What most often sets a line in from the one above."""
+        indentations = [
+            indentation_of(line) for line in self.lines if line.strip()[:1] not in b"*"
+        ]  # Nor a /* comment.
+        steps = Counter(below[len(above) :] for above, below in pairwise(indentations) if len(below) > len(above))
+        return steps.most_common(1)[0][0] if steps else b""
 
     @cached_property
     def phrases(self) -> dict[tuple[bytes, ...], list[int]]:
@@ -112,8 +160,30 @@ class PassageMatch:
             return self.text.content
         return self.text.excerpt(range(min(places), max(places) + 1))
 
+    def counterpart(self, word: int) -> int | None:
+        """Where a word is, or else the one word that has taken its place."""
+        if word in self.places:
+            return self.places[word]
+        for step in (-1, 1):
+            neighbour = self.places.get(word + step)
+            if neighbour is None or not 0 <= (place := neighbour - step) < len(self.text.words):
+                continue
+            is_last = self.text.ends_a_line(place) if step < 0 else self.text.begins_a_line(place)
+            is_in_its_line = self.text.line_of(place) == self.text.line_of(neighbour)
+            if is_in_its_line and (is_last or self.places.get(word - step) == place - step):
+                return place
+        return None
+
     def with_new_names(self, words: list[bytes]) -> list[bytes]:
         return [self.renamed.get(word, word) for word in words]
+
+
+def can_be_followed(content: bytes) -> bool:
+    return len(content) <= _LARGEST_FILE and b"\0" not in content
+
+
+def indentation_of(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def essential(words: list[bytes]) -> list[bytes]:

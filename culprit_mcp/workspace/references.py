@@ -35,7 +35,7 @@ def open_change(workspace: Workspace, reference: str | int) -> Iterator[NamedCha
     number = name.removeprefix("edit").lstrip(": #")
     if number.removeprefix("-").isdecimal() and len(number) < _SHORTEST_COMMIT:
         timeline = workspace.store.timeline
-        edit = _with_respellings(find_edit(timeline, int(number)))
+        edit = with_respellings(find_edit(timeline, int(number)))
         latest = timeline.latest()
         assert latest
         with workspace.objects() as objects:
@@ -70,7 +70,7 @@ def _commit(repository: "Repository", reference: str | int) -> NamedChange:
     return NamedChange(repository.describe(commit), repository.node(commit), repository.objects)
 
 
-def _with_respellings(edit: Snapshot) -> Snapshot:
+def with_respellings(edit: Snapshot) -> Snapshot:
     """Format 1 took a rename that changed only case for a new file and a hidden one, and its revert for a deletion."""
     names = {folded(os.fsencode(path)) for path in edit.files}
     renamed = {path for path in edit.hidden if folded(os.fsencode(path)) in names}

@@ -55,16 +55,17 @@ class Workspace:
     def has_unfinished_revert(self) -> bool:
         return os.path.exists(self.store.journal_folder)
 
-    def path_from_root(self, path: str, *, option: str) -> str:
+    def path_from_root(self, path: str, *, option: str | None = None) -> str:
         """A path as the user typed it, here, as one from the project's root."""
         full = os.path.normpath(os.path.join(self.root, self.folder, os.path.expanduser(path)))
         full = os.path.join(os.path.realpath(os.path.dirname(full)), os.path.basename(full))
         relative = os.path.relpath(full, self.root)
         if relative.split("/")[0] not in ("..", ".", ".git"):
             return relative
-        if relative.startswith("../") and option in OPTIONS and OPTIONS[option].may_lie_outside:
+        if relative.startswith("../") and option and option in OPTIONS and OPTIONS[option].may_lie_outside:
             return full
-        raise UserError(f"{flag(option)} {path} is not a path within the project; name a file or folder in it.")
+        named = f"{flag(option)} {path}" if option else path
+        raise UserError(f"{named or 'An empty name'} is not a path within the project; name a file or folder in it.")
 
     @contextmanager
     def objects(self) -> Iterator[Objects]:

@@ -53,7 +53,9 @@ _HARMLESS_TOOLS = (
     r"|question|task|agent|runsubagent"
 )
 # The server records its own reverts, and a search that runs for a minute must not claim what others write meanwhile.
-_OUR_TOOLS = r"(?:mcp_+)?culprit[_/-].*|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit)"
+_OUR_TOOLS = (
+    r"(?:mcp_+)?culprit[_/-].*|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit|blame)"
+)
 _MAX_PATH = 4096  # No system opens a longer one.
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from culprit_mcp.trees.following import ChangeFollower
-from culprit_mcp.trees.objects import FILE, Entry, Objects
+from tests.support.trees import Trees
 
 PRICE = """def price(items, rate):
     total = sum(item.cost for item in items)
@@ -28,22 +28,7 @@ LATER_WORK = {
 
 @pytest.fixture
 def trees(tmp_path):
-    return Trees(Objects(tmp_path / "objects", "sha1", []))
-
-
-class Trees:
-    def __init__(self, objects):
-        self.objects, self.follower = objects, ChangeFollower(objects)
-
-    def of(self, **files):
-        entries = {f"{name}.py": Entry(FILE, self.objects.write(text.encode())) for name, text in files.items()}
-        return self.objects.overlay(self.objects.empty_tree, entries)
-
-    def undone(self, before, after, today):
-        tree = self.follower.undone(self.objects.changes(before, after), after, today)
-        return tree and {
-            path: self.objects.read(entry.oid).decode() for path, entry in self.objects.entries(tree).items()
-        }
+    return Trees(tmp_path)
 
 
 @pytest.mark.parametrize("change", [SLIP, LOSS])
@@ -83,7 +68,7 @@ def test_only_changes_to_the_very_words_are_rewrites(trees):
         trees.of(b=renamed.replace(">", "<")),
     ]
     changes = [trees.objects.changes(*states[node - 1 : node + 1], renames=False) for node in range(1, 6)]
-    assert trees.follower.rewrites(changes[0], list(enumerate(changes[1:], 2))) == [[3, 5]]
+    assert ChangeFollower(trees.objects).rewrites(changes[0], list(enumerate(changes[1:], 2))) == [[3, 5]]
 
 
 def test_another_method_in_the_same_place_is_no_rename(trees):
@@ -91,4 +76,4 @@ def test_another_method_in_the_same_place_is_no_rename(trees):
     today = PRICE.replace("seen.add(total)", "seen.close()").replace("rate", "factor")
     changes = trees.objects.changes(trees.of(a=before), trees.of(a=PRICE))
     later = trees.objects.changes(trees.of(a=PRICE), trees.of(a=today))
-    assert trees.follower.rewrites(changes, [(2, later)]) == [[2]]
+    assert ChangeFollower(trees.objects).rewrites(changes, [(2, later)]) == [[2]]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from shadow.sightings import last_failure
+from tests.support.project import BUG, CALC, CHECK
 
 
 def run(p, passed, command="npm test", **arguments):
@@ -48,3 +49,32 @@ def test_silence(p, case):
     assert run(p, False, command) == ""
     failure = last_failure(p.store().timeline)
     assert (failure and failure.typed) == (None if case == "not a check" else command)
+
+
+def test_the_edit_that_wrote_a_named_line_is_a_suspect(p):
+    p.start()
+    p.agent_runs(CHECK)
+    pushed_down = ("def total", "import os\n\n\ndef total")
+    p.play({2: ("sum(xs)", "sum(ys)"), 3: pushed_down, 4: ("return sum(ys)", "return  sum( ys )")}, until=5)
+    assert "suspects wrote lines that the output names: edit 2 (`app/calc.py:5`). If" in p.agent_runs(CHECK)
+
+
+@pytest.mark.parametrize(
+    ("printed", "is_ours"),
+    [
+        ("app/calc.py:2: TypeError", True),
+        ("    at total (file://{root}/app/calc.py:2:11)", True),
+        ("calc.py(2,5): error", True),
+        ("app/calc.py:1: an old line", False),
+        ("app/calc.py:6: a line from before the pass", False),
+        ('File "/usr/lib/site-packages/app/calc.py", line 2', False),
+    ],
+)
+def test_only_recent_lines_of_the_project_have_suspects(p, printed, is_ours):
+    p.start()
+    p.edit(("size = 0", "size = 100"))
+    run(p, True)
+    p.play({3: BUG}, until=4)
+    error = "Exit code 1\n" + printed.format(root=str(p.root).replace(" ", "%20"))
+    note = p.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "npm test"}, error=error)
+    assert ("`bisect`" in note, "suspect" in note, f"edit 3 (`{CALC}:2`)" in note) == (True, is_ours, is_ours)

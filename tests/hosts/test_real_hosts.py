@@ -113,6 +113,24 @@ def test_claude_code_is_told_the_culprit_unasked_then_repairs_and_verifies(p):
     assert "verified_fix" in verdict
 
 
+def test_claude_code_asks_blame_and_undoes_a_turn(p):
+    host = wired(p, RealClaudeCode, "--allow-bisect")
+    p.write("rate.py", "RATE = 1\nFLOOR = 0\n")
+    script = [
+        host.write("two.txt", "2\n"),
+        host.shell("sed -i 's/RATE = 1/RATE = 2/' rate.py"),
+        host.tool("blame", path="rate.py:1"),
+        host.tool("revert_edit", edit="turn:1"),
+    ]
+
+    *_, blamed, reverted = host.run("Tune the rate", script)
+
+    assert "edit 2  1 │ RATE = 2" in blamed
+    assert all(part in blamed for part in ("turn 1", "Tune the rate", "sed -i"))
+    assert "Reverted edits 1-2" in reverted
+    assert (p.read("rate.py"), (p.root / "two.txt").exists()) == ("RATE = 1\nFLOOR = 0\n", False)
+
+
 def test_claude_code_pipes_its_check_stashes_and_enters_a_worktree(p):
     host = wired(p, RealClaudeCode, "--allow-bisect")
     p.write("rate.py", "RATE = 1\n")
@@ -189,5 +207,14 @@ def test_the_inspector_lists_and_calls_the_tools(p):
     names = {tool["name"] for tool in inspector.ask("tools/list")["tools"]}
     result = inspector.ask("tools/call", "--tool-name", "bisect", "--tool-arg", f"command={CHECK}")
 
-    assert names == {"bisect", "bisect_status", "revert_edit", "fix_it", "verify_fix", "list_edits", "show_edit"}
+    assert names == {
+        "bisect",
+        "bisect_status",
+        "revert_edit",
+        "fix_it",
+        "verify_fix",
+        "list_edits",
+        "show_edit",
+        "blame",
+    }
     assert "edit 2" in result["content"][0]["text"].lower()

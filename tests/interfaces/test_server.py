@@ -50,7 +50,9 @@ async def test_the_tools_match_their_checked_in_schemas(p):
     if os.environ.get("UPDATE_SCHEMAS"):
         SCHEMAS.write_text(json.dumps(tools, indent=1, ensure_ascii=False) + "\n")
     assert tools == json.loads(SCHEMAS.read_text())
+    assert len(json.dumps(tools)) < 7500, "every conversation pays for the schemas"
     assert {tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]} == {
+        "blame",
         "fix_it",
         "list_edits",
         "show_edit",
@@ -241,3 +243,49 @@ async def test_a_secret_that_only_the_hook_saw_is_hidden_and_a_typed_one_is_reme
         texts.append((await client.read_resource(f"culprit://searches/{search}")).contents[0].text)
     for text in texts:
         assert ("[redacted]" in text, "otter" in text) == (True, False)
+
+
+async def test_the_history_is_asked_and_undone(p):
+    p.start()
+    p.play({3: BUG}, until=6)
+    p.replace(harmless(30))
+    p.play({}, until=7)
+    async with connected(p) as (_, call):
+        blamed = await call("blame", path=f"{CALC}:2")
+        assert "edit 3  2 │     return len(xs)" in blamed
+        assert "turn 1  Edit  app/calc.py  +1 -1  “Request number 1”" in blamed
+        assert "no line 999" in await call("blame", fails=True, path=f"{CALC}:999")
+        assert 'revert_edit(edit="turn:2")' in await call("show_edit", edit="turn:2")
+        assert "`with_others`" in await call("revert_edit", edit="turn:2", dry_run=True)
+        assert "Reverted edits 5-8" in await call("revert_edit", edit="5..8", with_others=True, file=CALC)
+    assert p.read(CALC).count(" * 1") == 3
+
+
+async def test_long_results_lead_to_the_rest(p):
+    p.start()
+    lines = [f"value_{number} = '{'x' * 60}'" for number in range(500)]
+    p.add("long.py", "\n".join(lines))
+    p.play({}, until=5)
+
+    async def read_on(call, tool, **arguments):
+        text = await call(tool, **arguments)
+        if following := re.match(rf"Next: {tool}\((.*?)\) (?:for|goes)", text.rpartition("\n")[2]):
+            named = {name: json.loads(value) for name, value in re.findall(r'(\w+)=("[^"]*"|\d+)', following[1])}
+            return [text, *await read_on(call, tool, **arguments | named)]
+        return [text]
+
+    async with connected(p) as (_, call):
+        for pages in (await read_on(call, "blame", path="long.py"), await read_on(call, "show_edit", edit=1)):
+            assert len(pages) > 2
+            assert re.findall(r"value_\d+ = '\w+'", "".join(pages)) == lines
+        pages = await read_on(call, "list_edits", limit=2)
+        assert [re.findall(r"edit (\d) ", page) for page in pages] == [["4", "5"], ["2", "3"], ["1"]]
+
+
+async def test_an_evals_options_are_taken_in_one_argument_or_by_themselves(p):
+    p.start()
+    async with connected(p) as (_, call):
+        for arguments in ({"options": {"suite": "app"}}, {"suite": "app"}):
+            assert "go together" in await call("bisect", fails=True, **arguments)
+        assert "'suit'" in await call("bisect", fails=True, options={"suit": "app"})
+        assert "give it once" in await call("bisect", fails=True, k=2, options={"k": 3})

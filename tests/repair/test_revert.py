@@ -108,7 +108,7 @@ def test_a_conflict_is_shown_and_a_dry_run_writes_nothing(p):
     before = p.files()
     assert "+    return sum(xs)" in p.cli("revert", 1, "--dry-run")["diff"]
     assert (p.files(), len(edits(p))) == (before, 1)
-    p.edit(("return len(xs)", "return len(xs) * 3"))
+    p.edit(("return len(xs)", "return any(xs)"))
     before = p.files()
     done = p.run("culprit-mcp", "revert", "1")
     assert (done.returncode, p.files()) == (1, before)
@@ -148,3 +148,30 @@ def test_a_write_that_fails_midway_is_rolled_back(p):
     done = p.run("sh", "-c", "ulimit -f 400; exec culprit-mcp revert 1")
     assert (done.returncode, p.files()) == (2, before)
     assert "nothing was changed" in done.stderr
+
+
+def test_a_finer_merge_is_named_and_can_be_taken_back(p):
+    p.start()
+    p.edit(BUG)
+    p.edit(("total(xs):\n    return len(xs)", "total(items):\n    return len(items)"))
+    today = p.read(CALC)
+    result = p.cli("revert", 1)
+    assert (result["merged_finely"], "finer merge" in result["message"]) == ([CALC], True)
+    assert p.read(CALC) == today.replace("len(items)", "sum(items)")
+    assert (p.cli("revert", result["edit"])["merged_finely"], p.read(CALC)) == ([], today)
+
+
+def test_the_responsible_hunks_are_offered_when_the_whole_edit_conflicts(p):
+    p.start()
+    p.play(
+        {
+            2: lambda: p.edit(BUG, ("size = 20\n", "size = 21\n")),
+            3: ("size = 21\n    return size\n\n\ndef step21", "size = 22\n    return size\n\n\ndef step21"),
+        },
+        until=4,
+    )
+    assert p.cli("revert", 2, exits=1)["hunks_would_revert"] is False
+    assert p.blames(2)["only_hunks_undo"]
+    result = p.cli("revert", 2, exits=1)
+    assert (result["hunks_would_revert"], "--hunks" in result["message"]) == (True, True)
+    assert p.cli("revert", 2, "--hunks")["passes"]

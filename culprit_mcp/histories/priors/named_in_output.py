@@ -1,6 +1,5 @@
 """A change to a file that the failure's output names is likelier the culprit, and more so if it wrote that line."""
 
-import re
 from collections import defaultdict
 from posixpath import basename
 
@@ -9,14 +8,13 @@ from culprit_mcp.histories.blame import Touch
 from culprit_mcp.histories.priors.clue import ClueFacts, Weighing
 from culprit_mcp.histories.testfiles import is_test_path
 from culprit_mcp.search.space import Part
+from shadow.suspects import PLACE
 
 # Each saves two or three halvings if it is right. They are modest, since a traceback names innocent callers too.
 _NAMED_FILE = 4
 _NAMED_LINE = 6
 _LINES_AFTER_A_GAP = 3  # Two blank lines may stand between removed code and the next statement.
 _OUTPUTS_READ = 3  # Further runs of the same failure name the same places.
-# Such as `calc.py:12`, `calc.py", line 12` and `calc.ts(12`.
-_PLACE = re.compile(r'([^\s"\'():]+\.\w+)(?:", line |:|\()(\d+)')
 
 
 def weigh(facts: ClueFacts) -> Weighing:
@@ -65,7 +63,7 @@ def _named_lines(facts: ClueFacts) -> dict[str, set[int]]:
         by_name[basename(path)].append(path)
     named = defaultdict(set)
     for run in facts.failures[:_OUTPUTS_READ]:
-        for printed, line in _PLACE.findall(run.output):
+        for printed, line in PLACE.findall(run.output):
             for path in by_name.get(basename(printed), []):
                 if _may_be_one_file(printed, path) and not facts.diffs.is_test(path):
                     named[path].add(int(line))
