@@ -1,9 +1,10 @@
-"""Reads the diffs of many edits with one git process."""
+"""Reads the diffs of many edits in bulk."""
 
 import codecs
 import os
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from shadow.git import Git
@@ -14,8 +15,12 @@ _OPTIONS = ("--stdin", "--always", "-r", "-p", "-U2", "-M", "--no-prefix")
 _COMMIT = re.compile(rb"^([0-9a-f]{40,64})\n", re.MULTILINE)
 _HUNK = re.compile(rb"\n@@ -(\d+)(,0)?\S* \+(\d+)(,0)?[^\n]*")
 _PATH = re.compile(rb"^(---|\+\+\+|rename from|rename to) ([^\t\n]*)", re.MULTILINE)
+_REMOVED = re.compile(rb"\n-([^\n]+)")
 _LOOKS = b" \t\r'\",;()\\"
-LARGEST_BATCH = 1000  # Edits. Each batch takes a process, and its diffs take memory.
+LARGEST_BATCH = 1000  # Edits. Their diffs take memory.
+_SHARE = 250  # Edits for one git process. Several run at once.
+# Otherwise glibc hands the memory of each diff back and asks for it again, which takes nearly half of git's time.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 def roughly(line: bytes) -> bytes:
@@ -73,6 +78,10 @@ class FilePatch:
         """How many lines it added, and how many it removed."""
         return self._body.count(b"\n+"), self._body.count(b"\n-")
 
+    @property
+    def rough_removals(self) -> list[bytes]:
+        return _REMOVED.findall(roughly(self._body))
+
     @cached_property
     def hunks(self) -> list[Hunk]:
         fields = _HUNK.split(self._body)
@@ -92,6 +101,7 @@ class Patches:
     def __init__(self, git: Git) -> None:
         self.git = git
         self._loaded: dict[int, list[FilePatch]] = {}
+        self._removed: dict[int, set[bytes]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
 
     def has(self, edit: Snapshot) -> bool:
@@ -99,14 +109,17 @@ class Patches:
 
     def load(self, edits: Iterable[Snapshot]) -> None:
         self._loaded = {}
+        self._removed = {}
         self.add(edits)
 
     def add(self, edits: Iterable[Snapshot]) -> None:
         wanted = {edit.commit: edit for edit in edits if not self.has(edit)}
         if not wanted:
             return
-        asked = "".join(f"{edit.commit} {edit.before}\n" for edit in wanted.values())
-        fields = _COMMIT.split(self.git("diff-tree", *_OPTIONS, stdin=asked.encode()))
+        asked = [f"{edit.commit} {edit.before}\n".encode() for edit in wanted.values()]
+        shares = [b"".join(asked[start : start + _SHARE]) for start in range(0, len(asked), _SHARE)]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            fields = _COMMIT.split(b"".join(pool.map(self._diffs, shares)))
         for commit, text in zip(fields[1::2], fields[2::2], strict=True):
             edit = wanted[commit.decode()]
             files = [FilePatch(part) for part in (b"\n" + text).split(b"\ndiff --git ")[1:]]
@@ -122,12 +135,21 @@ class Patches:
             self.add([edit])
         return self._loaded[edit.number]
 
+    def removed_by(self, edit: Snapshot) -> set[bytes]:
+        """Its lines, roughly."""
+        if edit.number not in self._removed:
+            self._removed[edit.number] = set().union(*(file.rough_removals for file in self.of(edit)))
+        return self._removed[edit.number]
+
     def sizes(self, edits: Sequence[Snapshot]) -> list[tuple[int, int]]:
         """How many lines each added, and how many it removed."""
         unknown = [edit for edit in edits if edit.number not in self._sizes]
         for start in range(0, len(unknown), LARGEST_BATCH):
             self.load(unknown[start : start + LARGEST_BATCH])
         return [self._sizes[edit.number] for edit in edits]
+
+    def _diffs(self, pairs: bytes) -> bytes:
+        return self.git("diff-tree", *_OPTIONS, stdin=pairs, variables=_KEEP_MEMORY)
 
 
 def _path(written: bytes) -> str:

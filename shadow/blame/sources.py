@@ -76,8 +76,8 @@ class SourceFinder:
     def _candidates(self, file: FilePatch, hunk: Hunk) -> Iterator[list[_Candidate]]:
         """In rounds, the likeliest first."""
         edit, new = self._edit, hunk.new
-        restored = self._removed_earlier(file, new) if edit.by_git else []
-        yield from restored
+        if edit.by_git:
+            yield from self._removed_earlier(file, new)
         if _may_be_laid_out_anew(hunk):
             yield [_Candidate(edit.number, hunk.old, lambda run: True)]
 
@@ -134,6 +134,8 @@ class SourceFinder:
 
     def _removed_by(self, edit: Snapshot, new: Stretch) -> list[Stretch]:
         """The stretches that have a line in common with `new`."""
+        if self._patches.removed_by(edit).isdisjoint(new.rough_lines):
+            return []
         olds = (hunk.old for file in self._patches.of(edit) for hunk in file.hunks)
         return [old for old in olds if not old.rough_lines.isdisjoint(new.rough_lines)]
 
@@ -146,5 +148,13 @@ def _may_be_laid_out_anew(hunk: Hunk) -> bool:
     """A quick look, since most edits simply write something else."""
     old, new = hunk.old, hunk.new
     if len(old.changed) != 1 or len(new.changed) != 1:
-        return bool(old.changed)
+        # Lines that are joined or split still hold each other.
+        old_text, new_text = (
+            b"".join(roughly(side.lines[line]) for line in sorted(side.changed)) for side in (old, new)
+        )
+        return bool(old.changed) and (
+            not (old_text and new_text)
+            or any(line in old_text for line in new.rough_lines)
+            or any(line in new_text for line in old.rough_lines)
+        )
     return old.rough_lines == new.rough_lines

@@ -70,7 +70,7 @@ class _Walk:
 
     def _step_over(self, index: int) -> None:
         edit = self._edits[index]
-        if not self._patches.has(edit):
+        if not (self._patches.has(edit) and self._patches.has(self._edits[max(index - MOVE_WINDOW, 0)])):
             self._load_from(index)
         finder = SourceFinder(self._patches, self._edits, index)
         earlier = {}
