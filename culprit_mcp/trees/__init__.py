@@ -3,7 +3,7 @@
 - `objects` is the scratch repository in which trees are read and made. `raw_objects` does that in bulk.
 - `hunks` cuts a change into pieces.
 - `undo` takes a change back out of a later tree, with the three-way merges of `merging`.
-- Where those conflict, `following` tries again word by word: `words` finds a passage in the later text, `passages`
-  says what has become of it, and `splices` takes it out.
+- Where those are not enough, `fine` tries again word by word. `words` finds a passage in the later text for it.
+- `following` tells which later changes rewrote a change, by what `passages` says has become of its words.
 - `erasing` rewrites the recorded history without some files.
 """

@@ -170,7 +170,8 @@ class PassageMatch:
                 continue
             is_last = self.text.ends_a_line(place) if step < 0 else self.text.begins_a_line(place)
             is_in_its_line = self.text.line_of(place) == self.text.line_of(neighbour)
-            if is_in_its_line and (is_last or self.places.get(word - step) == place - step):
+            is_new = place not in self.places.values()
+            if is_new and is_in_its_line and (is_last or self.places.get(word - step) == place - step):
                 return place
         return None
 

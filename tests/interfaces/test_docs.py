@@ -144,6 +144,11 @@ def test_the_worked_session_finds_and_reverts_the_culprit(p, agent):
     assert_readme_shows_part_of(reverted, "culprit-mcp revert 4")
 
 
+def test_the_worked_session_is_blamed(p, agent):
+    output = without_what_varies(printed(p, "blame", "cart.py:10-11"))
+    assert output == shown("docs/history.md", "culprit-mcp blame cart.py:10-11")
+
+
 def test_the_worked_session_verifies_a_repair(p, agent):
     p.agent_runs(CHECK)
     p.blames(4, CHECK)

@@ -122,6 +122,17 @@ def test_imports_that_a_sorter_scattered_are_removed(trees):
     assert undone(trees, CART, after, today) == CART
 
 
+def test_a_short_line_that_has_moved_is_removed(trees):
+    after = CART.replace(LINE, LINE + "    ping()\n")
+    assert undone(trees, CART, after, CART.replace("(item):\n", "(item):\n    ping()\n")) == CART
+
+
+def test_another_name_on_a_line_nearby_is_no_rename(trees):
+    later = replacing(("if amount >", "if weight >"), ("item.cost", "item.price"))
+    after = CART.replace(LINE, "")
+    assert undone(trees, CART, after, later(after)) == later(CART)
+
+
 def test_an_added_file_that_was_only_formatted_is_deleted(trees):
     added = trees.of(a="", b=CART)
     assert trees.undone(trees.of(a=""), added, trees.of(a="", b=CART.replace("'", '"'))) == {"a.py": ""}
@@ -218,6 +229,9 @@ def test_a_revert_never_drops_a_later_edits_words_or_leaves_its_own(edit, later,
 
     if result is not None:
         old, new, now, left = (Counter(re.findall(r"\w+", own)) for own in (*texts, result))
-        assert now - left == (new - old) & now, "it removes the edit's words, and no others"
-        assert left - now <= old - new, "it brings back only what the edit removed"
+        assert now - left <= new - old, "it removes only the edit's words"
+        own_lines = [line.strip() for line in texts[1].splitlines() if "own" in line]
+        assert not [line for line in own_lines if line in result], "it leaves none of the edit's lines"
+        if all(kind != "move" for kind, *_ in edit):  # As in git's merge, a moved line counts as removed.
+            assert left - now <= old - new, "it brings back only what the edit removed"
         assert all(re.fullmatch(r" *\w+\((\w+(, \w+)*)?\);?", line) for line in result.splitlines())

@@ -24,10 +24,10 @@ def still_in_the_file(lines: Iterable[bytes], old: bytes, new: bytes, today: byt
     for line in lines:
         words = _words(line)
         is_at_the_top_level = not line[:1].isspace() and len(words.split()) > 1
-        if re.search(rb"\w", line) and (is_at_the_top_level or _size(line) >= _TELLING_IN_THE_FILE):
-            in_old, in_new, in_today, in_undone = (text.count(words) for text in texts)
-            if in_undone > in_old and in_today - in_undone < in_new - in_old:
-                return line
+        in_old, in_new, in_today, in_undone = (text.count(words) for text in texts)
+        is_telling = is_at_the_top_level or not in_old or _size(line) >= _TELLING_IN_THE_FILE
+        if re.search(rb"\w", line) and is_telling and in_undone > in_old and in_today - in_undone < in_new - in_old:
+            return line
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from culprit_mcp.trees.fine.style import with_line_ends_of
+from culprit_mcp.trees.fine.style import with_line_ends_of, with_sure_renames
 from culprit_mcp.trees.fine.units import Splice, Unit, blocks_of, separate_lines, spliced, units_of
 from culprit_mcp.trees.fine.whole_lines import (
     are_back,
@@ -23,6 +23,7 @@ _SOLID_RUN = 3  # So many equal lines in a row are not equal by chance.
 # With no context to go by, so many words in a row are not equal by chance: within the file, and in another.
 _TELLING_WORDS = 5
 _TELLING_WORDS_ELSEWHERE = 8
+_KEYWORDS = frozenset(b"return break continue pass raise throw else None null True true False false".split())
 
 Placed = list[tuple[str, Splice]]  # Each with the path of its file today.
 
@@ -141,7 +142,8 @@ class Placer:
                     found.append((path, match))
         found.sort(key=lambda item: item[1].likeness, reverse=True)
         # If the likeliest place is an overlap, the next is only a look-alike.
-        yield from found[:1]
+        for path, match in found[:1]:
+            yield path, with_sure_renames(match, self._new, words)
         yield from self._by_words_alone(unit)
 
     def _by_words_alone(self, unit: Unit) -> Iterator[tuple[str, PassageMatch]]:
@@ -152,8 +154,10 @@ class Placer:
             return
         is_at_the_top_level = not self._new.indentation(words.start) and len(needed) > 1
         is_long = len(needed) >= _TELLING_WORDS_ELSEWHERE
+        has_a_new_name = any(word[:1].isalpha() for word in set(needed) - set(self._old.words) - _KEYWORDS)
+        is_a_telling_addition = not unit.old_words and (has_a_new_name or len(needed) >= _TELLING_WORDS)
         places = []
-        if is_long or is_at_the_top_level or (not unit.old_words and len(needed) >= _TELLING_WORDS):
+        if is_long or is_at_the_top_level or is_a_telling_addition:
             places = [(self._path, self._today, place) for place in _lines_reading(needed, self._today)]
         if is_long and not places:
             for path, then, now in self._elsewhere():

@@ -1,11 +1,49 @@
 """Gives old code the names, quotes, indentation and line ends that its surroundings have by now."""
 
 import re
+from dataclasses import replace
 
 from culprit_mcp.trees.words import LINE, FileWords, PassageMatch, indentation_of
 
 # A name in quotes, or after a dot, is not the variable that was renamed.
 _VARIABLE = re.compile(rb"(?<![\w'\".])\w+")
+
+
+def with_sure_renames(match: PassageMatch, earlier: FileWords, passage: range) -> PassageMatch:
+    """Without the renames that may be mere changes to a line nearby. A true one leaves no old name in the function."""
+    if not match.renamed:
+        return match
+    scope = [word for word in _function_around(earlier, passage) if word in match.places]
+    if not scope:
+        return replace(match, renamed={}, places=_unrenamed(match, earlier, {}))
+    text = match.text
+    now = range(match.places[scope[0]], match.places[scope[-1]] + 1)
+    variables_now = {text.words[word] for word in now if text.words[word - 1] not in (b".", b'"')}
+    unchanged = [word for word in scope if earlier.words[word] not in match.renamed]
+    lines_with_a_name = {earlier.line_of(word) for word in unchanged if re.match(rb"\w", earlier.words[word])}
+    sure = {}
+    for old, new in match.renamed.items():
+        lines = [earlier.line_of(word) for word in scope if earlier.words[word] == old]
+        if old not in variables_now and (len(lines) > 1 or lines_with_a_name.intersection(lines)):
+            sure[old] = new
+    return replace(match, renamed=sure, places=_unrenamed(match, earlier, sure))
+
+
+def _unrenamed(match: PassageMatch, earlier: FileWords, sure: dict[bytes, bytes]) -> dict[int, int]:
+    doubted = match.renamed.keys() - sure.keys()
+    return {word: place for word, place in match.places.items() if earlier.words[word] not in doubted}
+
+
+def _function_around(text: FileWords, passage: range) -> range:
+    """As far as the lines that are not indented. For a passage that is not indented itself, the whole file."""
+    heads = [
+        word for word in range(len(text.words)) if text.content[text.starts[word] - 1 : text.starts[word]] == b"\n"
+    ]
+    is_a_head = bool(passage) and (passage.start == 0 or passage.start in heads)
+    if is_a_head:
+        return range(len(text.words))
+    start = max((word for word in heads if word < passage.start), default=0)
+    return range(start, min((word for word in heads if word >= passage.stop), default=len(text.words)))
 
 
 def with_new_names(text: bytes, match: PassageMatch) -> bytes:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from posixpath import splitext
+from posixpath import dirname, splitext
 
 from culprit_mcp.trees.fine.leftovers import lines_not_removed, moved_to, still_in_the_file
 from culprit_mcp.trees.fine.placing import Destination, Placer
@@ -15,7 +15,9 @@ from culprit_mcp.trees.words import FileWords, can_be_followed
 
 # Comparing words is slow. These limits give up some answers on large changes, to bound the time.
 _MAX_FILES = 40  # That need the finer merge.
-_MAX_DESTINATIONS = 15
+_MAX_FILES_READ = 200  # To find those to which code may have moved,
+_MAX_DESTINATIONS = 15  # of which so many are compared word by word.
+_ONE_KIND = (".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte".split(), ".c .h .cc .cpp .hpp".split())
 
 _words_of = lru_cache(maxsize=16)(FileWords)  # A file's words take many times the memory of its bytes.
 
@@ -140,8 +142,10 @@ class _FineMerge:
 
     def _others(self, path: str) -> list[FileChange]:
         """Files of its kind that have changed since. Those that gained most of the lines that it lost come first."""
-        suffix = splitext(path)[1]
-        others = [file for file in self._since if file.new and file.path != path and splitext(file.path)[1] == suffix]
+        others = [file for file in self._since if file.new and file.path != path and _kind(file.path) == _kind(path)]
+        # Code is likeliest to have moved to a new file, or to one nearby.
+        others.sort(key=lambda file: (file.old is not None, dirname(file.path) != dirname(path)))
+        others = others[:_MAX_FILES_READ]
         lost: set[bytes] = set()
         self._load([entry for file in others for entry in (file.old, file.new)])
         for file in self._since:
@@ -171,3 +175,8 @@ class _FineMerge:
     def _content(self, entry: Entry | None) -> bytes:
         self._load([entry])
         return self._contents[entry.oid] if entry and entry.is_file else b""
+
+
+def _kind(path: str) -> str:
+    suffix = splitext(path)[1]
+    return next((suffixes[0] for suffixes in _ONE_KIND if suffix in suffixes), suffix)

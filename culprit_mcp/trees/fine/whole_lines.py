@@ -9,7 +9,7 @@ from culprit_mcp.trees.words import FileWords, PassageMatch
 
 _GO_ON_FROM_ABOVE = (b"else", b"elif", b"except", b"finally", b"catch", b".")
 _NEARBY = 5  # Lines.
-_KEPT_SHARE = 0.5  # Of a neighbouring line's words, for it to be the same line.
+_KEPT_SHARE = 0.5  # Of a neighbouring line's names, for it to be the same line.
 
 
 def standing_place(words: range, earlier: FileWords, match: PassageMatch) -> range | None:
@@ -222,7 +222,10 @@ def _places_of_line(earlier: FileWords, word: int, match: PassageMatch) -> list[
             stretches.append([])
         stretches[-1].append(place)
     places = max(stretches, key=len)
-    return places if len(places) >= _KEPT_SHARE * len(words) else []
+    # Signs are alike in most lines, so the names count where there are any.
+    telling = [word for word in words if re.match(rb"\w", earlier.words[word])] or list(words)
+    kept = sum(match.places.get(word) in places for word in telling)
+    return places if kept >= _KEPT_SHARE * len(telling) else []
 
 
 def _restored_beside(unit: Unit, match: PassageMatch, neighbour: int) -> bytes | None:
