@@ -9,13 +9,14 @@ from shadow.layout import words_in
 # Characters, less the white space. A shorter line, such as `return x`, is written again and again.
 _TELLING_IN_THE_FILE = 12
 _TELLING_ELSEWHERE = 20
+_MAX_LINES = 200  # The longest are looked for, each in all of a file.
 
 
 def lines_not_removed(old: bytes, new: bytes, today: bytes, undone: bytes) -> list[bytes]:
     """The lines that the change from `old` to `new` added, and that did not go on the way from `today` to `undone`."""
     added = _counted(new) - _counted(old)
     removed = _counted(today) - _counted(undone)
-    return list(added - removed)
+    return sorted(added - removed, key=_size, reverse=True)[:_MAX_LINES]
 
 
 def still_in_the_file(lines: Iterable[bytes], old: bytes, new: bytes, today: bytes, undone: bytes) -> bytes | None:

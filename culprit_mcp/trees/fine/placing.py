@@ -137,8 +137,10 @@ class Placer:
         if is_short and own.likeness < SURELY_THERE:
             for path, then, now in self._elsewhere():
                 match = find_passage(self._new, words, now)
+                if match.likeness < RECOGNISABLE:
+                    continue
                 was_there = match.likeness <= find_passage(self._new, words, then).likeness
-                if match.likeness >= RECOGNISABLE and not was_there:
+                if not was_there:
                     found.append((path, match))
         found.sort(key=lambda item: item[1].likeness, reverse=True)
         # If the likeliest place is an overlap, the next is only a look-alike.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from posixpath import dirname, splitext
 
 from culprit_mcp.trees.fine.leftovers import lines_not_removed, moved_to, still_in_the_file
@@ -16,10 +16,13 @@ from culprit_mcp.trees.words import FileWords, can_be_followed
 # Comparing words is slow. These limits give up some answers on large changes, to bound the time.
 _MAX_FILES = 40  # That need the finer merge.
 _MAX_FILES_READ = 200  # To find those to which code may have moved,
-_MAX_DESTINATIONS = 15  # of which so many are compared word by word.
-_ONE_KIND = (".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte".split(), ".c .h .cc .cpp .hpp".split())
+_MAX_DESTINATIONS = 8  # of which so many are compared word by word.
+_ONE_KIND = (
+    [".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"],
+    [".c", ".h", ".cc", ".cpp", ".hpp"],
+)
 
-_words_of = lru_cache(maxsize=16)(FileWords)  # A file's words take many times the memory of its bytes.
+_words_of = lru_cache(maxsize=24)(FileWords)  # A file's words take many times the memory of its bytes.
 
 
 def undo_finely(objects: Objects, files: list[FileChange], after: str, current: str) -> Undone:
@@ -36,7 +39,9 @@ def undo_finely(objects: Objects, files: list[FileChange], after: str, current: 
         return by_lines
     refused = replace(by_lines, conflicts=list(conflicts.values()))
     undone = undo(objects, [file for file in files if file not in hard], after, current)
-    if undone.conflicts or len(hard) > _MAX_FILES:
+    if undone.conflicts:
+        return undone
+    if len(hard) > _MAX_FILES:
         return refused
     if overlapping := merge.take_out(hard, undone):
         return replace(refused, conflicts=[conflicts[by_lines.changed_since[file]] for file in overlapping])
@@ -113,7 +118,7 @@ class _FineMerge:
         ):
             return None
         old, new, today = (_words_of(self._content(entry)) for entry in entries)
-        return Placer(old, new, path, today, partial(self._destinations, path, undone)).splices()
+        return Placer(old, new, path, today, cache(partial(self._destinations, path, undone))).splices()
 
     def _restore_the_file_itself(self, file: FileChange, undone: Undone) -> bool:
         """Its mode and its name, or that it was not there. False if that cannot be done."""
