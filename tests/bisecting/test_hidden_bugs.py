@@ -35,9 +35,9 @@ def test_a_bug_whose_own_line_was_formatted_afterwards(p):
     renaming(p, [("2 + 3", "2*3")])
     p.play({}, until=7)
     p.shell(lambda: p.replace(("2*3", "2 * 3"), USERS[1]), "ruff format")
-    result = p.blames(3)
-    assert (result["proven"], result["revert_conflicts"]) == (True, True)
-    assert [later["edit"] for later in result["later_edits"]] == [8]
+    result = p.blames(3, CHECK, "--revert")
+    assert (result["proven"], result["revert_conflicts"], result["revert"]["passes"]) == (True, False, True)
+    assert p.read(USERS[1]) == USER.replace(*RENAME)
 
 
 def test_a_bug_that_cannot_be_taken_out_of_a_rename_is_not_blamed_on_the_rename(p):

@@ -152,6 +152,10 @@ OVERLAPS = {
     "a longer operator": ("a word", ("amount / rate", "amount // rate")),
     "the line written anew": ("a word", ("round(amount / rate, 2)", "net / count")),
     "more of the argument": ("an added argument", ("strict", "strict + 1")),
+    "the argument in another place": (
+        "an added argument",
+        ("(amount * rate, 2, strict)", "(strict, amount * rate, 2)"),
+    ),
     "a word of an added line": ("an added line", ("stock(items, rate)", "stock(items, 0)")),
     "brackets in an added line": ("an added line", ("stock(items, rate)", "stock(items(), rate)")),
     "a comment on an added line": ("an added line", ("stock(items, rate)", "stock(items, rate)  # Slow.")),

@@ -145,7 +145,19 @@ def _is_back(unit: Unit, swap: Swap, match: PassageMatch) -> bool:
         return unit.new.written(swap.new) not in match.text.written(gap)
     if not old and standing_place(swap.new, unit.new, match):  # They have gone to the next line.
         return False
-    return match.text.needed(gap) == old
+    return match.text.needed(gap) == old and not _went_elsewhere_in_the_line(unit, swap, match)
+
+
+def _went_elsewhere_in_the_line(unit: Unit, swap: Swap, match: PassageMatch) -> bool:
+    """As `tax` does, if the change wrote `price + tax` and later work made it `tax + price`."""
+    text = match.text
+    lines = [text.line_of(match.places[word]) for word in unit.new_words if word in match.places]
+    if not lines:
+        return False
+    today = text.at(text.words_of(range(min(lines), max(lines) + 1)))
+    old = match.with_new_names(unit.old.at(unit.old_words))
+    names = [word for word in unit.new.at(swap.new) if re.match(rb"\w", word)]
+    return any(today.count(name) > old.count(name) for name in names)
 
 
 def _place_of(unit: Unit, swap: Swap, match: PassageMatch) -> range | None:
