@@ -49,7 +49,7 @@ def undo_together(undoing: Undoing, found: Findings, first_failing: int | None) 
     needed = hunks.items
     if hunks.is_minimal:
         needed = yield from _without_a_pair(cure, needed)
-    found.suspects = nodes_of(needed)
+    found.suspects = _not_cleared_by(cure, needed)
     if not changes.is_minimal and not hunks.is_minimal:  # Some of these suspects may not be needed at all.
         return
 
@@ -103,6 +103,16 @@ def _place_for(undoing: Undoing, parts: list[Part], first_failing: int | None) -
     if undoing.tree_without(parts):
         return None
     return first_failing
+
+
+def _not_cleared_by(cure: JointCure, needed: list[Part]) -> list[int]:
+    """The needed changes, and those that went on to alter their lines.
+
+    Undoing a move brings the old copy back into use, which cures a fault in the new one without undoing it.
+    """
+    nodes = nodes_of(needed)
+    rewriters = {later for node in nodes for later in cure.undoing.view.space.rewriters(node)}
+    return [node for node in nodes_of(cure.changes) if node in nodes or node in rewriters]
 
 
 def _hunks_of(undoing: Undoing, changes: list[Part]) -> list[Part]:
