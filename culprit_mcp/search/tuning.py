@@ -91,6 +91,8 @@ SUSPECTS_SHARE = 0.95
 
 # Less information than this is rounding noise.
 WORTHWHILE_GAIN = 1e-7
+# Gains and chances are ranked to this many decimals. The last ones differ between processors, and must not break a tie.
+DECIMALS_RANKED = 10
 # In filling a batch, only so many combinations of its outcomes are weighed, since they double with each run,
 MAX_OUTCOME_PATTERNS = 16
 # and none that is less likely than this.

@@ -32,7 +32,7 @@ def gains_of_states(posterior: Posterior, graph: Graph, chosen: Sequence[int] = 
             rises = graph.sum_over_ancestors((weights[:, None] * rise_if_bad)[:-1])
             fails, noise = np.hsplit((weights @ if_good + rises) / pattern_chance, 2)
             gains += pattern_chance * (_entropy(fails) - noise).sum(axis=1)
-    return gains
+    return gains.round(tuning.DECIMALS_RANKED)
 
 
 def gain_of_undo(posterior: Posterior, undone: Mask, counts: Floats, false_cure: float) -> float:
@@ -42,7 +42,8 @@ def gain_of_undo(posterior: Posterior, undone: Mask, counts: Floats, false_cure:
     prior = np.where(undoes_culprit, true_cure, false_cure)
     good = posterior.chances_good(counts, prior)[:, None]
     fails = good * posterior.rates_before + (1 - good) * posterior.rates_after
-    return float((_entropy(posterior.weights @ fails) - posterior.weights @ _entropy(fails)).sum())
+    gains = _entropy(posterior.weights @ fails) - posterior.weights @ _entropy(fails)
+    return round(float(gains.sum()), tuning.DECIMALS_RANKED)
 
 
 def _outcome_patterns(posterior: Posterior, graph: Graph, chosen: Sequence[int]) -> list[Floats]:

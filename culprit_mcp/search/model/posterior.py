@@ -119,7 +119,7 @@ class Posterior:
     @property
     def leader(self) -> int:
         """The likeliest node."""
-        return int(self.chances.argmax())
+        return int(self.chances.round(tuning.DECIMALS_RANKED).argmax())
 
     @property
     def leader_chance(self) -> float:
@@ -135,7 +135,7 @@ class Posterior:
 
     def likeliest(self, share: float) -> list[int]:
         """The fewest nodes that hold `share` of the chance that some node is the culprit, oldest first."""
-        order = np.argsort(-self.chances, kind="stable")
+        order = np.argsort(-self.chances.round(tuning.DECIMALS_RANKED), kind="stable")
         enough = np.searchsorted(np.cumsum(self.chances[order]), share * self.chances.sum()) + 1
         return sorted(int(node) for node in order[:enough] if self.chances[node] > 0)
 

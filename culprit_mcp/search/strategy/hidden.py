@@ -60,7 +60,8 @@ def hidden_favourites(view: View, posterior: Posterior) -> list[int]:
     suspects = suspects_of(posterior)
     if len(fruitless) < tuning.TREES_FOR_A_REFACTOR or len(suspects) <= tuning.FEW_SUSPECTS or _has_met_a_flake(view):
         return []
-    favourites = sorted(suspects, key=lambda node: -posterior.chances[node])[: tuning.FAVOURITES]
+    chances = posterior.chances.round(tuning.DECIMALS_RANKED)
+    favourites = sorted(suspects, key=lambda node: -chances[node])[: tuning.FAVOURITES]
     typical = np.median(view.prior[suspects])
     return sorted(node for node in favourites if view.prior[node] > tuning.LEAD_OF_A_CLUE * typical)
 
