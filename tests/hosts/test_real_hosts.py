@@ -115,7 +115,7 @@ def test_claude_code_is_told_the_culprit_unasked_then_repairs_and_verifies(p):
 
 def test_claude_code_asks_blame_and_undoes_a_turn(p):
     host = wired(p, RealClaudeCode, "--allow-bisect")
-    p.write("rate.py", "RATE = 1\nFLOOR = 0\n")
+    p.write("rate.py", "RATE = 1\nFLOOR = 0\n")  # Edit 1, from outside.
     script = [
         host.write("two.txt", "2\n"),
         host.shell("sed -i 's/RATE = 1/RATE = 2/' rate.py"),
@@ -125,9 +125,9 @@ def test_claude_code_asks_blame_and_undoes_a_turn(p):
 
     *_, blamed, reverted = host.run("Tune the rate", script)
 
-    assert "edit 2  1 │ RATE = 2" in blamed
+    assert "edit 3  1 │ RATE = 2" in json.loads(blamed)["content"][0]["text"]
     assert all(part in blamed for part in ("turn 1", "Tune the rate", "sed -i"))
-    assert "Reverted edits 1-2" in reverted
+    assert "Reverted edits 2-3" in reverted
     assert (p.read("rate.py"), (p.root / "two.txt").exists()) == ("RATE = 1\nFLOOR = 0\n", False)
 
 

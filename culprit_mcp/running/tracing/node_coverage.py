@@ -80,8 +80,10 @@ class NodeCoverage:
         if not paths:
             return
         origins = list(source_map.origins())
-        last_offset = max((origin.offset for origin in origins), default=length)
-        fates = _fates_by_offset(script, length, wrappers_reach=last_offset)
+        offsets = [origin.offset for origin in origins] or [length]
+        # A loader may put text of any length before its wrapper, such as the file's path.
+        wrappers_start = max(_WRAPPER_START, min(offsets) - 1)
+        fates = _fates_by_offset(script, length, wrappers_start, wrappers_reach=max(offsets))
         for offset, source, line in origins:
             if source in paths and offset < length:
                 yield (paths[source], line), fates[offset]
@@ -94,15 +96,15 @@ def _file_of(url: str) -> str:
     return url
 
 
-def _fates_by_offset(script: Script, length: int, wrappers_reach: int) -> bytearray:
+def _fates_by_offset(script: Script, length: int, wrappers_start: int, wrappers_reach: int) -> bytearray:
     """Functions and their ranges are listed from the outside in, so each overrules those before it.
 
-    A function that begins at the start and ends beyond `wrappers_reach` is the module itself.
+    A function that begins by `wrappers_start` and ends beyond `wrappers_reach` is the module itself.
     """
     fates = bytearray(length)
     for function in script["functions"]:
         whole = function["ranges"][0]
-        is_the_module = whole["startOffset"] <= _WRAPPER_START and whole["endOffset"] > wrappers_reach
+        is_the_module = whole["startOffset"] <= wrappers_start and whole["endOffset"] > wrappers_reach
         fate_if_run = _LOADED if is_the_module else _CALLED
         for part in function["ranges"]:
             start, end = part["startOffset"], part["endOffset"]
@@ -111,7 +113,7 @@ def _fates_by_offset(script: Script, length: int, wrappers_reach: int) -> bytear
 
 
 def _by_offsets(script: Script, path: str, text: str) -> Iterator[tuple[Line, int]]:
-    fates = _fates_by_offset(script, len(text), wrappers_reach=len(text) - 1)
+    fates = _fates_by_offset(script, len(text), _WRAPPER_START, wrappers_reach=len(text) - 1)
     start = 0
     for number, line in enumerate(text.split("\n"), 1):
         if offsets := [start + word.start() for word in _WORD.finditer(line)]:
