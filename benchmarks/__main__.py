@@ -3,13 +3,14 @@ import os
 import platform
 import subprocess
 
-from benchmarks import blame, calibration, copies, messy, real, scale, speed, suites
+from benchmarks import blame, calibration, copies, messy, real, scale, shifts, speed, suites
 
 PARTS = {
     "calibration": calibration,
     "messy": messy,
     "real": real,
     "suites": suites,
+    "shifts": shifts,
     "speed": speed,
     "blame": blame,
     "scale": scale,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from culprit_mcp.options import SHARE, TIME, Duration, Option, Options, Paths, Share
+from culprit_mcp.results import Aim
 
 
 class RangeOptions(Options):
@@ -131,3 +132,32 @@ class RepairOptions(Options):
     attempts: Annotated[
         int, Option("Failed attempts before a revert is verified instead. By default 2.", is_for_repairs=True)
     ] = Field(2, ge=1)
+
+
+class AimOptions(Options):
+    """What to look for, in place of the change that broke the check."""
+
+    measure: Annotated[
+        str | None,
+        Option(
+            "Find what worsened a number: time, memory, output (the last number printed) or a key of the JSON result.",
+            "WHAT",
+            hint="Find what worsened a number: time, memory, output (last number printed) or a JSON key",
+            is_repeated=True,
+        ),
+    ] = Field(None, min_length=1, max_length=200)
+    higher_is_better: Annotated[bool, Option("The measured number got worse by falling.", is_repeated=True)] = False
+    find_fix: Annotated[
+        bool,
+        Option(
+            "Find where it began to pass. --good is then the older end.",
+            hint="Find where it began to pass",
+            is_repeated=True,
+        ),
+    ] = False
+
+    @property
+    def aim(self) -> Aim:
+        if self.measure:
+            return "shift"
+        return "fix" if self.find_fix else "failure"

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from culprit_mcp.checks.command.options import COMMAND, CommandOptions
 from culprit_mcp.checks.prompt.options import PROMPT, PromptOptions
 from culprit_mcp.checks.suite.options import SUITE, SuiteOptions
-from culprit_mcp.common_options import RangeOptions, RepairOptions, RunOptions, StoppingOptions
+from culprit_mcp.common_options import AimOptions, RangeOptions, RepairOptions, RunOptions, StoppingOptions
 from culprit_mcp.options import CheckKind, Duration, Option, Paths, Share, flag
 from culprit_mcp.results import Kind
 from shadow.errors import UserError
@@ -23,7 +23,9 @@ KINDS = (PROMPT, SUITE, COMMAND)
 _READABLE_ADDRESS = r"\s*[!-~]{0,400}\s*"  # The user must be able to read all of what they agree to.
 
 
-class Request(RepairOptions, RunOptions, StoppingOptions, PromptOptions, SuiteOptions, RangeOptions, CommandOptions):
+class Request(
+    RepairOptions, RunOptions, StoppingOptions, PromptOptions, SuiteOptions, AimOptions, RangeOptions, CommandOptions
+):
     """Every option of a search. The fields of the last group come first."""
 
     @property
@@ -48,6 +50,8 @@ OPTIONS: dict[str, Option] = {
     if isinstance(option, Option)
 }
 BISECT_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.help and not option.is_for_repairs)
+_SET_BY_CI = ("command", "session", "start", "good", "bad", "find_fix")
+CI_OPTIONS = tuple(name for name in BISECT_OPTIONS if name not in _SET_BY_CI)
 BUDGET_OPTIONS = ("max_runs", "time_budget", "budget_usd")
 PATH_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_a_path)
 ADDRESS_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_an_address)
@@ -72,7 +76,7 @@ def load_request(root: str, options: dict[str, Any]) -> Request:
 def settings_in_effect(root: str, options: dict[str, Any]) -> dict[str, Any]:
     """The settings that `options` leave standing."""
     settings, given = _search_settings(root), _given(options)
-    replaced = {*given, *_of_other_checks(settings, given), *_of_other_ranges(given)}
+    replaced = {*given, *_of_other_checks(settings, given), *_of_other_ranges(given), *_of_other_aims(settings, given)}
     return {name: value for name, value in settings.items() if name not in replaced}
 
 
@@ -104,6 +108,13 @@ def _of_other_ranges(given: dict[str, Any]) -> Iterator[str]:
         yield from ("good", "bad")
     if "good" in given or "start" in given:
         yield from ("session", "from")
+
+
+def _of_other_aims(settings: dict[str, Any], given: dict[str, Any]) -> Iterator[str]:
+    """The settings' number is one of the settings' own check."""
+    checks = {kind.chosen_by for kind in KINDS}
+    if given.get("measure") or given.get("find_fix") or (given.keys() & checks and settings.keys() & checks):
+        yield from AimOptions.model_fields
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -139,6 +150,12 @@ def _mistakes(request: Request) -> Iterator[str]:
         yield "--good searches commits; drop --session and --from."
     for kind in reversed(KINDS):
         yield from kind.mistakes(request)
+    if request.measure and request.find_fix:
+        yield "--find-fix is for a check that passes or fails; for a number's gain, swap --higher-is-better."
+    if request.higher_is_better and not request.measure:
+        yield "--higher-is-better says how to read a number; add --measure to say which."
+    if request.measure and request.scheduler:
+        yield "--measure compares runs on one machine, one at a time; drop --scheduler."
     if request.link and request.scheduler:
         yield "--link shares local files, which a cluster lacks; use --setup instead."
     for name in ADDRESS_OPTIONS:

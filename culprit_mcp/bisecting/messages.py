@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from culprit_mcp.aims import WORDS
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.histories.ranges import COMMITS_BACK
@@ -18,6 +19,8 @@ from culprit_mcp.workspace.gaps import latest_gap
 
 
 def headline(result: SearchResult, attempt: Attempt[Any], plan: SearchPlan, own_part: CheckSummary[Any]) -> str:
+    if (result.culprit or not attempt.stop) and (own := own_part.headline(result)):
+        return own
     if result.culprit:
         return _found(result, result.culprit)
     if result.question:
@@ -30,7 +33,8 @@ def headline(result: SearchResult, attempt: Attempt[Any], plan: SearchPlan, own_
             sentence += f" Still suspect: {_names(result.suspects)}."
         return sentence
     if result.status == "ambiguous":
-        return f"States that cannot be tested hide the culprit. It is one of: {_names(result.suspects)}."
+        answer = WORDS[result.aim].answer
+        return f"States that cannot be tested hide the {answer}. It is one of: {_names(result.suspects)}."
     if result.status == "error":
         return own_part.why_error()
     if result.status == "never_passed":
@@ -67,7 +71,8 @@ def notes_on_the_answer(result: SearchResult, attempt: Attempt[Any]) -> Iterator
     found = attempt.findings
     if found.cured_together:
         together = listed([attempt.states.history.label(node) for node in found.cured_together])
-        yield f"The check passes with all of these undone together: {together}."
+        outcome = "fails as it did" if result.aim == "fix" else "passes"
+        yield f"The check {outcome} with all of these undone together: {together}."
     if result.exposed_by:
         yield f"The test that shows it came with {result.exposed_by.name}, and was carried back to older states."
     if result.culprit_is_a_test:
@@ -82,7 +87,7 @@ def notes_on_the_answer(result: SearchResult, attempt: Attempt[Any]) -> Iterator
 def notes_on_limits(result: SearchResult, attempt: Attempt[Any], check: Check[Any]) -> Iterator[str]:
     """What the search did not look at, or could not do."""
     plan, store = check.plan, check.workspace.store
-    if result.set_aside:
+    if result.set_aside and result.aim == "failure":
         changes = counted(result.set_aside, "edit" if plan.edits else "commit")
         yield f"What the check reads and runs, and where it was seen to pass, set {changes} aside."
     if result.culprit and result.resumable and plan.selection and plan.narrowing and plan.narrowing.may_be_more:

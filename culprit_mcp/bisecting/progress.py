@@ -4,9 +4,10 @@ import math
 import time
 from typing import Any
 
+from culprit_mcp.aims import WORDS
 from culprit_mcp.bisecting.answer import AnswerWatch
 from culprit_mcp.ledger.records import STEP, Records
-from culprit_mcp.results import Progress
+from culprit_mcp.results import Aim, Progress
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.search.model.posterior import Posterior
 from culprit_mcp.text import counted, percent
@@ -20,7 +21,8 @@ _CLEAR_LEAD = 1.05  # A change is named as the likeliest only if it is this many
 class Narrator:
     """Reports each run, and keeps what each step showed for the result's trace."""
 
-    def __init__(self, records: Records, control: Control, started: float, watch: AnswerWatch[Any]) -> None:
+    def __init__(self, records: Records, control: Control, started: float, watch: AnswerWatch[Any], aim: Aim) -> None:
+        self._answer = WORDS[aim].answer
         self._watch = watch
         self._records = records
         self._control = control
@@ -46,7 +48,7 @@ class Narrator:
         else:
             progress = self._of_the_culprit(attempt, culprit)
         progress.message += f" · {counted(progress.runs, 'run')} · {progress.elapsed:.0f} s"
-        if progress.culprit and (news := f"The culprit is {progress.leader}.") not in self._said:
+        if progress.culprit and (news := f"The {self._answer} is {progress.leader}.") not in self._said:
             self._said.add(news)
             self._control.on_progress(progress.model_copy(update={"step": news}))
         progress.step = step
@@ -59,8 +61,8 @@ class Narrator:
             suspects = posterior.likeliest(_SHARE_SHOWN) or whole_range
             steps = math.ceil(math.log2(len(suspects)))
         else:
-            suspects = whole_range
-            steps = math.ceil(math.log2(max(today, 1)))
+            suspects = attempt.logbook.suspects or whole_range
+            steps = math.ceil(math.log2(len(attempt.logbook.suspects) or max(today, 1)))
         span = history.label(suspects[0])
         if suspects[-1] != suspects[0]:
             span += f" to {history.label(suspects[-1])}"
@@ -74,7 +76,7 @@ class Narrator:
     def _of_the_culprit(self, attempt: Attempt[Any], culprit: int) -> Progress:
         name = attempt.states.history.label(culprit)
         rest = "its hunks" if attempt.findings.cure else "what else must be undone"
-        progress = self._progress(attempt, f"the culprit is {name} · looking for {rest}", 0, name)
+        progress = self._progress(attempt, f"the {self._answer} is {name} · looking for {rest}", 0, name)
         progress.leader = name
         progress.culprit = attempt.states.history.describe(culprit).reference
         return progress

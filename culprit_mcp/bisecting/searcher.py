@@ -79,9 +79,8 @@ class _Searcher(Generic[J]):
         self._control = control
         self._budget = self._new_budget()
         self._reuse = check.reuse_rule()
-        self._narrator = Narrator(
-            check.records, control, self._budget.started, AnswerWatch(check, self._reuse, self._budget)
-        )
+        watch = AnswerWatch(check, self._reuse, self._budget)
+        self._narrator = Narrator(check.records, control, self._budget.started, watch, check.request.aim)
 
     async def search(self) -> SearchResult:
         async with self._check.running():
@@ -137,7 +136,8 @@ class _Searcher(Generic[J]):
             driver.after_batch.append(CrowdingWatch(driver))
         self._reuse.watch(driver)
         judge = check.judge(driver.evidence, check.policy())
-        attempt = Attempt(check.states, judge, driver, reusable_trees={run.job.tree for run in stored if not run.own})
+        reusable_trees = {run.job.tree for run in stored if not run.own}
+        attempt = Attempt(check.states, judge, check.engine, driver, reusable_trees)
         self._narrator.follow(attempt)
         self._attempt = attempt
         return attempt

@@ -29,6 +29,7 @@ def summarise(check: Check[Any], attempt: Attempt[Any], seconds: float) -> Searc
         search=check.plan.id,
         check=check.description,
         kind=check.request.kind,
+        aim=check.request.aim,
         steps=len(attempt.logbook.steps.keys() - {0, states.today_node}),
         runs=driver.runs,
         reused=sum(not run.own for run in driver.used),
@@ -48,9 +49,11 @@ def summarise(check: Check[Any], attempt: Attempt[Any], seconds: float) -> Searc
     if found.culprit is not None:
         _add_culprit(result, attempt, found.culprit, own_part)
         result.runs_to_answer = runs_to_answer(check, states.history.nodes[found.culprit].commit) or driver.runs
-        result.gain = _gain(check, attempt, result)
+        result.gain = _gain(check, attempt, result) if result.aim == "failure" else None
     elif result.status in ("ambiguous", "inconclusive") or isinstance(stop, Outage):
         _add_suspects(result, attempt, check.request.confidence)
+    is_undecided = result.status == "inconclusive" and own_part.shows_a_regression(result)
+    result.has_regressed = result.aim != "fix" and (result.status in ("found", "ambiguous") or is_undecided)
     result.message = messages.headline(result, attempt, check.plan, own_part)
     result.notes = [
         *messages.notes_on_the_course(check),
@@ -84,16 +87,16 @@ def _add_culprit(result: SearchResult, attempt: Attempt[Any], node: int, own_par
         hunks.append(hunk_text(hunk.file.path, hunk.text, part.hunk or 0))
     result.culprit = ChangeWithDiff(**states.describe(node).model_dump(), diff=diff_text(diff), hunks=hunks)
     result.confidence = min(found.confidence, _MAX_CONFIDENCE)
-    result.others = [states.describe(other) for other in found.others]
+    result.others = [own_part.describe_other(other) for other in found.others]
     result.later_edits = [states.describe(later) for later in space.rewriters(node)[:_MAX_LATER_EDITS]]
     result.culprit_is_a_test = bool(found.hunks) and all(map(space.is_in_a_test, found.hunks))
     result.proven = bool(found.cure)
-    result.proof = messages.proof(result, attempt)
+    result.proof = own_part.proof(result) or messages.proof(result, attempt)
     # What git only brought back in the same edit is no part of the culprit, and nor is all uncommitted work.
     is_only_a_part = bool(change.after) or result.culprit.uncommitted
     result.only_hunks_undo = is_only_a_part or found.undo == "passes_without_hunks" or own_part.rest_may_be_needed()
     result.revert_conflicts = found.undo == "conflicts"
-    if found.cure:
+    if found.cure and result.aim == "failure":  # Only then must the others be undone with it.
         conflicts = space.trees.undone(space.trees.today, [Part(node), *found.other_parts]) is None
         if result.only_hunks_undo or conflicts:
             result.revert_conflicts = space.trees.undone(space.trees.today, [*found.hunks, *found.other_parts]) is None
@@ -110,7 +113,8 @@ def _gain(check: Check[Any], attempt: Attempt[Any], result: SearchResult) -> Gai
 def _add_suspects(result: SearchResult, attempt: Attempt[Any], confidence: float) -> None:
     states, posterior = attempt.states, attempt.logbook.posterior
     if not posterior:
-        nodes = [node for node, change in enumerate(states.history.nodes) if change.before]
+        nodes = attempt.findings.suspects or attempt.logbook.suspects
+        nodes = nodes or [node for node, change in enumerate(states.history.nodes) if change.before]
         result.suspects = [states.describe(node) for node in nodes[-MAX_LISTED:]]
         return
     suspects = attempt.findings.suspects or posterior.likeliest(confidence)
@@ -150,9 +154,7 @@ def _chances(attempt: Attempt[Any]) -> list[float]:
     """For each node, that it is the culprit."""
     found, posterior = attempt.findings, attempt.logbook.posterior
     chances = [0.0] * len(attempt.states.history.nodes)
-    if not posterior:
+    if found.culprit is not None and (not posterior or found.culprit != posterior.chances.argmax()):
+        chances[found.culprit] = found.confidence  # Undoing showed more than the states did, or a number was measured.
         return chances
-    if found.culprit is not None and found.culprit != posterior.chances.argmax():
-        chances[found.culprit] = found.confidence  # Undoing showed more than the states did.
-        return chances
-    return [float(chance) for chance in posterior.chances]
+    return [float(chance) for chance in posterior.chances] if posterior else chances

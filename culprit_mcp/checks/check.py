@@ -14,6 +14,7 @@ from culprit_mcp.checks.summary import CheckSummary
 from culprit_mcp.checks.verifying.rule import RepairRule
 from culprit_mcp.histories.commits import Repository
 from culprit_mcp.histories.history import History
+from culprit_mcp.histories.ranges import Start
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import Purpose, StoredRun
@@ -23,6 +24,7 @@ from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt, J
 from culprit_mcp.running.copies import Copies
 from culprit_mcp.running.driver import Driver
+from culprit_mcp.search.engine import Search
 from culprit_mcp.search.evidence import Evidence, Job, Run
 from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.trees.objects import Entry
@@ -35,6 +37,7 @@ class Check(ABC, Generic[J]):
     """The check of one search. A subclass's constructor reads what it needs, and ends with a call of `_follow`."""
 
     default_workers: ClassVar[int]
+    engine: ClassVar[type[Search]] = Search
     # Its own options that hold shell commands, each with the words that say what it is run for.
     command_options: ClassVar[dict[str, str]] = {}
 
@@ -129,6 +132,10 @@ class Check(ABC, Generic[J]):
 
     async def revise(self, attempt: Attempt[J], new_attempt: Callable[[], Attempt[J]]) -> bool:
         """Whether it has changed the plan in the light of the answer, so that the search must be made again."""
+        return False
+
+    def move_to(self, start: Start) -> bool:
+        """Have a range of edits begin there. False, with the range as it was, if that cannot be done."""
         return False
 
     def may_revise(self, attempt: Attempt[J]) -> bool:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic
 
-from culprit_mcp.results import SearchResult, State
+from culprit_mcp.results import Change, SearchResult, State
 from culprit_mcp.running.attempt import Attempt, J
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.text import inline_code, last_line
@@ -31,6 +31,23 @@ class CheckSummary(ABC, Generic[J]):
             state.verdict = "good"
         else:
             state.verdict = "untestable"
+
+    def describe_other(self, node: int) -> Change:
+        """A further culprit."""
+        return self._attempt.states.describe(node)
+
+    def headline(self, result: SearchResult) -> str | None:
+        """The message of a search that was not stopped, if the usual one does not fit."""
+        return None
+
+    def proof(self, result: SearchResult) -> str | None:
+        """What showed the culprit, if the usual words do not fit."""
+        return None
+
+    def shows_a_regression(self, result: SearchResult) -> bool:
+        """For a search that has not named the culprit, or several suspects that hide it."""
+        has_passed = any(state.verdict == "good" for state in result.timeline)
+        return has_passed and not result.is_flaky and result.timeline[-1].verdict == "bad"
 
     def rest_may_be_needed(self) -> bool:
         """Whether undoing more than the culprit's responsible hunks may break something that was not run."""

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from culprit_mcp.cli import hosts, repair, search, timeline
+from culprit_mcp.cli import ci, hosts, repair, search, timeline
 from culprit_mcp.cli.streams import protect_streams
 from culprit_mcp.text import one_line
 from shadow.errors import UserError
@@ -56,6 +56,7 @@ _COMMANDS = (
     timeline.blame,
     search.bisect,
     search.resume,
+    ci.ci,
     repair.revert,
     repair.fix_it,
     repair.verify_fix,

@@ -25,17 +25,18 @@ def finish(
     say(card)
     extra: dict[str, Any] = {}  # Further fields of the JSON.
     code = {"found": 0, "error": 2}.get(result.status, 1)
-    if result.culprit and not (then_revert or then_fix or as_json) and is_interactive():
+    is_to_be_mended = result.culprit is not None and result.aim != "fix"
+    if is_to_be_mended and not (then_revert or then_fix or as_json) and is_interactive():
         then_revert, then_fix = _ask_what_follows()
-    if result.culprit and then_fix:
+    if is_to_be_mended and then_fix:
         extra["brief"] = _brief(workspace, result)
         say(f"\n{extra['brief']}")
-    if result.culprit and then_revert:
+    if result.culprit and is_to_be_mended and then_revert:
         reverted = _revert(workspace, result.culprit, hunks_only=result.only_hunks_undo)
         extra["revert"] = reverted.model_dump(mode="json")
         code = 0 if reverted.status == "reverted" else 1
         say(f"\n{revert_card(reverted)}")
-    if result.resumable or result.retry or (result.culprit and not extra):
+    if result.resumable or result.retry or (is_to_be_mended and not extra):
         say(f"\nNext: {_next_command(result, workspace.root)}")
     if as_json:
         print_json(result, card=card, **extra)
@@ -72,9 +73,9 @@ def _revert(workspace: "Workspace", culprit: Change, *, hunks_only: bool) -> Rev
 
 def _next_command(result: SearchResult, root: str) -> str:
     fix_it = f"culprit-mcp fix-it {result.search}"
-    if result.revert_conflicts:
-        return fix_it
-    if result.culprit:
+    if result.culprit and result.aim != "fix":
+        if result.revert_conflicts:
+            return fix_it
         hunks = " --hunks" if result.only_hunks_undo else ""
         return f"culprit-mcp revert {result.culprit.reference}{hunks}, or {fix_it}"
     if result.retry:

@@ -17,6 +17,7 @@ from culprit_mcp.cli.terminal import (
     workspace_here,
 )
 from culprit_mcp.request import BISECT_OPTIONS, BUDGET_OPTIONS, OPTIONS, RESUME_OPTIONS
+from shadow.errors import UserError
 
 if TYPE_CHECKING:
     from culprit_mcp.operations.workspace import Workspace
@@ -44,6 +45,8 @@ def bisect(
     from culprit_mcp.running.clearance import NotAgreed
 
     options = options_from({"command": command, **flags})
+    if options.get("find_fix") and (then_revert or then_fix):
+        raise UserError("--find-fix names a change that is worth keeping; drop --revert and --fix.")
     with workspace_here() as workspace:
         try:
             with controlled(progress) as control:

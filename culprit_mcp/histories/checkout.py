@@ -43,11 +43,8 @@ class Checkout:
 
     def __init__(self, objects: Objects, root: str) -> None:
         self.objects = objects
-        self._git = Git(root)
-        for name, value in os.environ.items():
-            if name.startswith(_VARIABLES_FOR_FETCHING):
-                self._git.environment[name] = value
-        self._git.environment |= {"GIT_OBJECT_DIRECTORY": str(objects.store), "GIT_TERMINAL_PROMPT": "0"}
+        self._git = fetching_git(root)
+        self._git.environment["GIT_OBJECT_DIRECTORY"] = str(objects.store)
         self._trees: dict[str, str] = {}  # By commit.
         self._converted: dict[_Conversion, Entry] = {}
 
@@ -160,6 +157,14 @@ class Checkout:
         for conversion in conversions:
             oid = written.get(conversion.path, conversion.committed).oid
             self._converted[conversion] = Entry(conversion.committed.mode, oid)
+
+
+def fetching_git(root: str) -> Git:
+    """The user's git, with what it needs to reach their remotes. It never asks for a password."""
+    git = Git(root)
+    git.environment |= {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES_FOR_FETCHING)}
+    git.environment["GIT_TERMINAL_PROMPT"] = "0"
+    return git
 
 
 def with_submodules(objects: Objects, tree: str) -> str:

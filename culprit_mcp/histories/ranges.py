@@ -22,6 +22,11 @@ class Start(NamedTuple):
     commit: str | None = None  # If set, the range begins here, and leads on to the snapshot.
 
 
+def start_of(plan: SearchPlan) -> Start:
+    assert plan.edits
+    return Start(plan.edits[0], plan.base)
+
+
 def open_history(store: Store, repository: Repository, plan: SearchPlan) -> History:
     if plan.commits:
         return CommitHistory(repository, *plan.commits)

@@ -43,6 +43,7 @@ class SearchPlan(BaseModel):
     notes: list[str] = []  # For the result.
     from_settings: list[str] | None = None  # The options that culprit-mcp.toml gave. Format 1 did not keep that.
     lacking: list[str] = []  # The variables in which to give again the secrets that were typed into it.
+    is_a_gate: bool = False  # `ci` made it, so its check mostly passes.
 
     # Of a suite.
     suite_tree: str | None = None  # What --suite-ref named.

@@ -48,6 +48,8 @@ def report(workspace: Workspace, search: str | None, form: str) -> str:
 
 def _search_with_culprit(workspace: Workspace, search: str | None) -> SearchResult:
     result = finished_search(workspace, search)
+    if result.aim == "fix":
+        raise UserError(f"Search {result.search} looked for a fix, so it has nothing to repair; name another search.")
     if not result.culprit:
         raise UserError(f"Search {result.search} ended as {result.status}, with no culprit to repair; bisect again.")
     return result

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from culprit_mcp.aims import WORDS
 from culprit_mcp.histories.history import tree_after, tree_before
 from culprit_mcp.ledger.ledger import Ledger
 from culprit_mcp.results import Change, RevertResult, SearchResult
@@ -54,12 +55,12 @@ def check_again(
     except (UserError, GitError, OSError, sqlite3.Error):  # The revert is done, and must not be reported as failed.
         result.passes = None
     if result.passes:
-        result.message += " The check now passes."
+        result.message += f" {WORDS[search.aim].is_mended}"
         return
     if result.passes is None:
         result.message += " The check was not run to its end, so run it yourself."
     else:
-        result.message += " The check still fails."
+        result.message += f" {WORDS[search.aim].is_not_mended}"
     if search.culprit:
         result.remaining = [other for other in _blamed_by(search) if other.commit != result.reverted.commit]
     if result.remaining:
@@ -67,6 +68,8 @@ def check_again(
 
 
 def _blamed_by(search: SearchResult) -> list[Change]:
+    if search.aim == "fix":
+        return []
     if search.culprit:
         return [search.culprit, *search.others]
     return search.suspects if search.status == "ambiguous" else []

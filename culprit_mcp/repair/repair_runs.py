@@ -8,14 +8,13 @@ from typing import Any
 from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.metrics import intended_gain, mean_of, means
 from culprit_mcp.checks.verifying import gates
-from culprit_mcp.checks.verifying.recovery import GOOD, NOW
 from culprit_mcp.ledger.ledger import Account, Ledger, StoredRun
 from culprit_mcp.ledger.records import PROPOSAL, VERIFICATION_START, VerificationStart
 from culprit_mcp.repair.wider_runs import WiderResult, check_for, find_wider_check, not_run, try_wider
 from culprit_mcp.results import Gate, Progress, SearchResult
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.running.stops import Budget
-from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
+from culprit_mcp.search.evidence import Evidence, Job, Run
 from culprit_mcp.text import clipped, counted
 from culprit_mcp.workspace.control import Control
 from shadow.errors import UserError
@@ -63,7 +62,6 @@ class RepairRuns:
         self._budget = Budget(cancelled=control.cancelled)
         if check.request.budget_usd:
             self._budget.usd = self._cost_before + check.request.budget_usd
-        self._is_loaded = False
         self.driver = self._new_driver(check, start.scope, self._rule.stored, start.first_run)
 
     @property
@@ -76,20 +74,7 @@ class RepairRuns:
         return round(self.driver.cost - self._cost_before, 6)
 
     async def test(self, tree: str, attempt: int) -> Tested:
-        rule = self._rule
-        if not self._is_loaded:
-            await rule.load(self.driver)
-            self._is_loaded = True
-        recovery = rule.recovery(attempt)
-        own = Evidence()
-        for batch in recovery.run():
-            for stored in await self._run(rule.good_tree, [job.task for job in batch.jobs if job.tree == GOOD]):
-                recovery.evidence.add(Job(GOOD, stored.job.task), rule.read(GOOD, stored.run))
-                rule.add_good_run(stored)
-            for stored in await self._run(tree, [job.task for job in batch.jobs if job.tree == NOW]):
-                recovery.evidence.add(Job(NOW, stored.job.task), rule.read(NOW, stored.run))
-                own.add(stored.job, stored.run)
-        assessment = rule.assess(recovery, own.on(tree))
+        assessment, own = await self._rule.try_out(self.driver, tree, attempt)
         quality = assessment.quality
         if tree == self._check.states.today:
             quality = gates.refused(quality, "nothing that the check can see has changed since the search")
@@ -143,19 +128,6 @@ class RepairRuns:
         driver = Driver(run_job, self._ledger, account, self._budget, stored, check.workers)
         driver.on_change = self._report
         return driver
-
-    async def _run(self, tree: str, tasks: list[str]) -> list[StoredRun]:
-        """The new runs, in the order in which they began, as a replay has them."""
-        driver = self.driver
-        before = len(driver.used)
-
-        def can_be_set_up(job: Job) -> bool:
-            latest = driver.used[before:][-driver.workers :]
-            return not any(stored.run.set_up_failed for stored in latest)
-
-        runs = await driver.run(Batch([Job(tree, task) for task in tasks], can_be_set_up))
-        await self._rule.prepare_to_read(driver, runs)
-        return sorted(runs, key=lambda stored: stored.id)
 
     def _gain_kept(self, runs: Evidence, tree: str) -> Gate:
         request, states, tasks = self._check.request, self._check.states, self._check.tasks

@@ -70,7 +70,8 @@ class Verifier:
         nodes = check.states.nodes_by_commit()
         self._node = nodes[result.culprit.commit]
         self._parts = [Part(self._node, hunk.index) for hunk in result.culprit.hunks]
-        self._parts += [hunk for other in result.others for hunk in self._space.hunks(nodes[other.commit])]
+        if result.aim == "failure":  # A number's further shifts are regressions of their own.
+            self._parts += [hunk for other in result.others for hunk in self._space.hunks(nodes[other.commit])]
         self.responsible = responsible_files(self._space, self._parts)
 
     def unverified(self, tree: str, attempt: int) -> Verification:

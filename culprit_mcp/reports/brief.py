@@ -1,5 +1,6 @@
 """The brief from which an agent repairs the culprit."""
 
+from culprit_mcp.aims import WORDS
 from culprit_mcp.reports import pieces
 from culprit_mcp.reports.sections import Section, as_markdown
 from culprit_mcp.results import ChangeWithDiff, SearchResult
@@ -30,10 +31,14 @@ def _evidence(result: SearchResult, culprit: ChangeWithDiff, feedback: str) -> l
         Section("The shell command that made the change", culprit.command, 600),
         Section("What the change was for", culprit.purpose, 1000),
         Section("The responsible hunks", pieces.hunks_text(culprit), 4500, "diff"),
-        Section("Other changes that break it too", pieces.one_on_each_line(result.others), 600),
+        Section(
+            f"Other changes that {'worsen' if result.measured else 'break'} it too",
+            pieces.one_on_each_line(result.others),
+            600,
+        ),
         Section("Later changes to the same lines", pieces.one_on_each_line(result.later_edits), 800),
         Section("What fails", failing, 1200),
-        Section("The failing output", result.output, 2500),
+        Section("Its output" if result.measured else "The failing output", result.output, 2500),
         Section("The affected files", "\n".join(sorted(files)), 600),
         Section("Why the last attempt was refused", feedback, 1800),
     ]
@@ -41,7 +46,7 @@ def _evidence(result: SearchResult, culprit: ChangeWithDiff, feedback: str) -> l
 
 def _task(result: SearchResult, unattended: bool) -> str:
     gain = f"what the change gained ({result.gain})" if result.gain else "what the change was for"
-    rules = [f"Make the check pass again, and keep {gain}. Do not simply revert it.", "Touch only the affected files."]
+    rules = [f"{WORDS[result.aim].repair}, and keep {gain}. Do not simply revert it.", "Touch only the affected files."]
     if result.culprit_is_a_test:
         rules.append(
             "The culprit is itself an edit to a test. Correct that test without weakening it, and touch no other."

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from textwrap import indent
 
+from culprit_mcp.aims import WORDS
 from culprit_mcp.reports import pieces
 from culprit_mcp.reports.pieces import Rows
 from culprit_mcp.reports.timeline import log_lines, whose
@@ -25,10 +26,10 @@ def search_card(result: SearchResult, block: Block = indented) -> str:
     table = _table(_search_rows(result))
 
     if result.culprit:
-        paragraphs = [headline, table, *_diff_of(result.culprit, block), *_other_changes(result)]
+        paragraphs = [headline, table, *_plot(result), *_diff_of(result.culprit, block), *_other_changes(result)]
         paragraphs += _what_fails(result, block)
     else:  # Then the output is most of the answer.
-        paragraphs = [headline, *_output(result, block), table, *_other_changes(result)]
+        paragraphs = [headline, *_output(result, block), table, *_plot(result), *_other_changes(result)]
     return _card(paragraphs, result.notes)
 
 
@@ -88,13 +89,18 @@ def _search_rows(result: SearchResult) -> Rows:
     if result.proof:
         rows.append(("Shown", result.proof))
     if result.failing_tests and result.status != "no_regression":
-        rows.append(("Failing", listed(result.failing_tests, 6)))
+        rows.append(("Fixed" if result.aim == "fix" and result.culprit else "Failing", listed(result.failing_tests, 6)))
     if result.evaluation:
         rows += pieces.pass_rates(result.evaluation)
     if len(result.timeline) > 1:
         rows.append(("Timeline", pieces.timeline_strip(result)))
     rows.append(("Search", f"{result.search}: {pieces.effort(result)}"))
     return rows
+
+
+def _plot(result: SearchResult) -> list[str]:
+    plot = pieces.number_plot(result)
+    return [indent(clipped(plot, 3000), "  ")] if plot else []
 
 
 def _diff_of(culprit: ChangeWithDiff, block: Block) -> list[str]:
@@ -108,7 +114,7 @@ def _diff_of(culprit: ChangeWithDiff, block: Block) -> list[str]:
 def _other_changes(result: SearchResult) -> list[str]:
     if result.question:
         return []
-    return [*_titled_list("Must be undone too", result.others), *_titled_list("Suspects", result.suspects)]
+    return [*_titled_list(WORDS[result.aim].others, result.others), *_titled_list("Suspects", result.suspects)]
 
 
 def _titled_list(title: str, changes: list[Change]) -> list[str]:
@@ -118,6 +124,8 @@ def _titled_list(title: str, changes: list[Change]) -> list[str]:
 
 
 def _what_fails(result: SearchResult, block: Block) -> list[str]:
+    if result.measured:
+        return []
     if result.evaluation:
         return ["What changed:\n" + block(clipped(pieces.flipped_tasks(result.evaluation), 2500), "text")]
     return _output(result, block)
@@ -127,7 +135,7 @@ def _output(result: SearchResult, block: Block) -> list[str]:
     if not result.output.strip():
         return []
     has_failed = result.status != "no_regression" or any(state.failed for state in result.timeline)
-    title = "Failing output" if has_failed else "Output"
+    title = WORDS[result.aim].output if has_failed else "Output"
     return [f"{title}:\n" + block(clipped(result.output, 2500, head_share=0.25), "text")]
 
 

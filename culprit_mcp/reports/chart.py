@@ -33,6 +33,9 @@ class Chart:
         self.width = _WIDTH
         self.step = _WIDTH / len(states)
         self.has_intervals = any(state.interval for state in states)
+        self.values = [(index, state.value) for index, state in enumerate(states) if state.value is not None]
+        self.lowest = min((0, *(value for _, value in self.values)))
+        self.highest = max((0, *(value for _, value in self.values)))
         self.peak = max(range(len(states)), key=lambda index: states[index].probability)
         self.bands = _bands(states, self.step)
         room = _ROOM_FOR_A_COMMIT if states[0].edit is None else _ROOM_FOR_A_NUMBER
@@ -41,6 +44,10 @@ class Chart:
     def x(self, index: int) -> float:
         """The middle of a state's column."""
         return round((index + 0.5) * self.step, 1)
+
+    def height(self, value: float) -> float:
+        """Of a measured number, from 0 at the bottom of its plot to 1 at the top."""
+        return (value - self.lowest) / (self.highest - self.lowest or 1)
 
 
 def charts_of(timeline: list[State]) -> list[Chart]:

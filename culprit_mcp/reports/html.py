@@ -4,6 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from culprit_mcp.aims import WORDS
+from culprit_mcp.figures import amount
 from culprit_mcp.reports import pieces
 from culprit_mcp.reports.chart import charts_of
 from culprit_mcp.reports.redacted import redacted
@@ -18,6 +20,7 @@ _NEEDLESS_HEADER_LINES = ("index ", "--- ", "+++ ")  # The line before them name
 def html_report(result: SearchResult, verdict: Verification | None) -> str:
     result = redacted(result)
     page: dict[str, Any] = {"result": result, "charts": charts_of(result.timeline), "effort": pieces.effort(result)}
+    page["words"] = WORDS[result.aim]
     if result.culprit:
         page["facts"] = pieces.facts(result.culprit)
         page["diff"] = _diff_lines(result.culprit.diff, result.culprit.hunks)
@@ -38,7 +41,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": percent, "log_line": pieces.log_line, "short_name": pieces.short_name}
+    templates.filters |= {
+        "percent": percent,
+        "amount": amount,
+        "log_line": pieces.log_line,
+        "short_name": pieces.short_name,
+    }
     return templates.get_template("report.html.j2")
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+from culprit_mcp.aims import WORDS
+from culprit_mcp.figures import amount, size_of
 from culprit_mcp.results import Change, ChangeWithDiff, Evaluation, SearchResult, State, Verification
 from culprit_mcp.text import counted, listed, one_line, percent
 
@@ -10,6 +12,7 @@ _RowsWithGaps = list[tuple[str, str | None]]
 
 _MARKS = {None: "·", "good": "✓", "bad": "✗", "untestable": "?"}
 _STRIP_WIDTH = 60
+_BAR_WIDTH = 30
 
 
 def facts(change: Change) -> Rows:
@@ -35,6 +38,8 @@ def log_line(change: Change, *, with_its_turn: bool = True, limit: int = 60) -> 
     fields = [change.name]
     if change.probability:
         fields.append(percent(change.probability))
+    if change.shift:
+        fields.append(size_of(change.shift))
     if change.turn and with_its_turn:
         fields.append(f"turn {change.turn}")
     if maker := _maker(change):
@@ -114,7 +119,27 @@ def timeline_strip(result: SearchResult) -> str:
     states = result.timeline
     size = math.ceil(len(states) / _STRIP_WIDTH)
     marks = "".join(_mark(states[start : start + size], result.culprit) for start in range(0, len(states), size))
-    return f"{short_name(states[0])} {marks} {short_name(states[-1])}  (✓ passes, ✗ fails, ? untestable)"
+    words = WORDS[result.aim]
+    legend = f"✓ {words.good}, ✗ {words.bad}, ? {words.untestable}"
+    return f"{short_name(states[0])} {marks} {short_name(states[-1])}  ({legend})"
+
+
+def number_plot(result: SearchResult) -> str:
+    """A bar for each state that was measured. Bars start at 0, so that noise does not look like a shift."""
+    states = [state for state in result.timeline if state.value is not None]
+    if not result.measured or len(states) < 2:
+        return ""
+    blamed = {change.commit for change in (result.culprit, *result.others) if change}
+    values = [state.value or 0 for state in states]
+    least = min(0, *values)
+    room = max(values) - least or 1
+    width = max(len(state.name) for state in states)
+    lines = []
+    for state, value in zip(states, values, strict=True):
+        bar = "█" * round(_BAR_WIDTH * (value - least) / room)
+        mark = " ←" if state.commit in blamed else ""
+        lines.append(f"{state.name:<{width}}  {bar:<{_BAR_WIDTH}}  {amount(value, result.measured)}{mark}")
+    return "\n".join(lines)
 
 
 def short_name(state: State) -> str:

@@ -18,13 +18,15 @@ J = TypeVar("J", bound=Judge)
 class Attempt(Generic[J]):
     """The engine at work on some states, with the driver that gets its runs."""
 
-    def __init__(self, states: States, judge: J, driver: Driver, reusable_trees: set[str]) -> None:
+    def __init__(
+        self, states: States, judge: J, engine: type[Search], driver: Driver, reusable_trees: set[str]
+    ) -> None:
         self.states = states
         self.judge = judge  # Of the range's two ends.
         self.driver = driver
         self.logbook = Logbook(stored=reusable_trees)
         self.logbook.names |= {states.old: (0, ()), states.today: (states.today_node, ())}
-        self.search = Search(states.space, judge, self.logbook)
+        self.search = engine(states.space, judge, self.logbook)
         self.stop: Stop | None = None
         self.is_confirmed = False  # Fresh runs have borne out what its answer rests on.
 

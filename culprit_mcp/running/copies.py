@@ -20,6 +20,9 @@ from culprit_mcp.workspace.shelf import Shelf
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.settings import recorder_settings
 
+# Measured trees are run in turns, and in one copy each turn would begin with a set-up or a build.
+_TREES_KEPT_FOR_MEASURING = 3
+
 
 class Copies:
     """The copies of one search. `follow` says what is run in them, and `execute` works within `open`."""
@@ -81,15 +84,15 @@ class Copies:
             yield
 
     def local_workers(self) -> LocalWorkers:
-        return LocalWorkers(self._states.objects, lambda: self.surroundings)
+        trees_kept = _TREES_KEPT_FOR_MEASURING if self._plan.request.measure else 1
+        return LocalWorkers(self._states.objects, lambda: self.surroundings, trees_kept)
 
     def order(self, tree: str, command: str) -> Order:
         """To run `command` on `tree`, with the search's folder, set-up and time limit."""
         request = self._plan.request
         commit = self._states.commit_of(tree)
-        return Order(
-            tree, commit, command, self._plan.folder, request.timeout, request.setup, watched=self._watched(tree)
-        )
+        order = Order(tree, commit, command, self._plan.folder, request.timeout, request.setup)
+        return replace(order, watched=self._watched(tree), apart=bool(request.measure))
 
     async def execute(self, order: Order) -> Execution:
         execution = await self._workers.execute(order)

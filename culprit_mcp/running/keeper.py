@@ -15,7 +15,8 @@ import time
 from contextlib import suppress
 
 # The requests. START comes with the pipes for standard output and error, and is followed by the length and the bytes
-# of a command. The reply, when that command exits, is a line with its exit code.
+# of a command. The reply, when that command exits, is a line with its exit code, its seconds and its peak
+# memory in bytes.
 START = b"s"
 LENGTH_BYTES = 8
 END = b"e"
@@ -26,6 +27,7 @@ _PR_SET_CHILD_SUBREAPER = 36  # From prctl(2).
 _CANNOT_START = 126  # The shell's exit code for that.
 _KILL_PATIENCE = 3  # Seconds. A process that waits for a disk cannot be killed.
 _KILL_POLL = 0.002
+_BYTES_IN_A_UNIT_OF_RSS = 1 if sys.platform == "darwin" else 1024
 
 
 class _Keeper:
@@ -36,6 +38,7 @@ class _Keeper:
         self.adopts_orphans = adopts_orphans
         self.mark = os.urandom(8).hex()
         self.command: int | None = None  # The process whose exit code is awaited.
+        self.started = 0.0
 
     def serve(self) -> None:
         """Returns when the other end closes."""
@@ -83,6 +86,7 @@ class _Keeper:
         ]
         try:
             os.chdir(folder)
+            self.started = time.monotonic()
             self.command = os.posix_spawn(
                 argv[0],
                 argv,
@@ -93,7 +97,7 @@ class _Keeper:
             )
         except (OSError, ValueError) as error:
             os.write(stderr, os.fsencode(f"The command cannot be started: {error}\n"))
-            self._send_exit_code(_CANNOT_START)
+            self._send_exit(_CANNOT_START, 0, 0)
         finally:
             os.chdir("/")
             os.close(stdout)
@@ -108,21 +112,22 @@ class _Keeper:
             data += more
         return data
 
-    def _send_exit_code(self, code: int) -> None:
-        self.line.sendall(b"%d\n" % code)
+    def _send_exit(self, code: int, seconds: float, peak_memory: int) -> None:
+        self.line.sendall(b"%d %f %d\n" % (code, seconds, peak_memory))
 
     def _reap(self) -> bool:
         """Collect the children that have exited. Returns whether any other is left."""
         while True:
             try:
-                child, status = os.waitpid(-1, os.WNOHANG)
+                child, status, usage = os.wait4(-1, os.WNOHANG)
             except ChildProcessError:
                 return False
             if child == 0:
                 return True
             if child == self.command:
                 self.command = None
-                self._send_exit_code(os.waitstatus_to_exitcode(status))
+                code = os.waitstatus_to_exitcode(status)
+                self._send_exit(code, time.monotonic() - self.started, usage.ru_maxrss * _BYTES_IN_A_UNIT_OF_RSS)
 
     def _kill(self) -> bool:
         """Kill all that the commands started. Returns whether there was anything."""

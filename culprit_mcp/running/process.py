@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -43,6 +43,7 @@ class Exit:
     output: str
     stdout: str  # Only when the streams were kept apart.
     seconds: float
+    peak_memory: int = 0  # In bytes, of the largest process that was waited for. 0 if that is not known.
 
 
 @dataclass(frozen=True)
@@ -105,22 +106,22 @@ class ProcessFamily:
         stdout = _Capture()
         stderr = _Capture() if command.apart else stdout
         started = time.monotonic()
-        code = None
+        ended = None
         try:
             self._start(command, stdout.write_end, stderr.write_end)
             with anyio.move_on_after(command.timeout):
-                code = await self._exit_code(must_stop)
-            seconds = time.monotonic() - started
+                ended = await self._exit(must_stop)
+            ended = ended or Exit(None, "", "", time.monotonic() - started)
         finally:
-            if code is None or not command.leaves_daemons:
+            if ended is None or ended.code is None or not command.leaves_daemons:
                 self.end()
         deadline = time.monotonic() + _OUTPUT_PATIENCE
         while (stdout.is_alive() or stderr.is_alive()) and time.monotonic() < deadline:
             await anyio.sleep(_OUTPUT_POLL)
         printed = stdout.text()
         if command.apart:
-            return Exit(code, stderr.text() + printed, printed, seconds)
-        return Exit(code, printed, "", seconds)
+            return replace(ended, output=stderr.text() + printed, stdout=printed)
+        return replace(ended, output=printed)
 
     def members(self) -> list[psutil.Process]:
         try:
@@ -156,7 +157,8 @@ class ProcessFamily:
             for descriptor in {stdout, stderr}:
                 os.close(descriptor)
 
-    async def _exit_code(self, must_stop: Callable[["ProcessFamily"], bool]) -> int | None:
+    async def _exit(self, must_stop: Callable[["ProcessFamily"], bool]) -> Exit | None:
+        """Without the output."""
         pause = _FIRST_PAUSE
         while True:
             with anyio.move_on_after(pause):
@@ -164,7 +166,8 @@ class ProcessFamily:
                 reply = self._replies.readline()
                 if not reply:
                     raise UserError("The check killed the process that runs it; make it end only its own processes.")
-                return int(reply)
+                code, seconds, peak_memory = reply.split()
+                return Exit(int(code), "", "", float(seconds), int(peak_memory))
             if must_stop(self):
                 return None
             pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)

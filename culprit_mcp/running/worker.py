@@ -52,6 +52,7 @@ class Execution:
     junit: list[bytes] = field(default_factory=list)  # The reports that a failing command wrote.
     trespasses: list[Trespass] = field(default_factory=list)
     trace: Trace | None = None  # None if no tracer was at work.
+    is_cold: bool = False  # The worker's last order was for another tree, so caches and builds were not ready.
 
 
 class Workers(Protocol):
@@ -73,11 +74,12 @@ class Worker:
         self._has_daemons = False
 
     async def carry_out(self, order: Order) -> Execution:
+        is_cold = self.worktree.tree != order.tree
         try:
             execution = await self._carry_out(order)
         finally:
             trespasses = self._detector.collect()
-        return replace(execution, trespasses=trespasses)
+        return replace(execution, trespasses=trespasses, is_cold=is_cold)
 
     def end_daemons(self) -> None:
         """End those that the set-up started. It must then be run again."""
@@ -212,8 +214,12 @@ def _junit_reports(worktree: Worktree) -> list[bytes]:
 class LocalWorkers:
     """Workers on this machine, made as they are needed."""
 
-    def __init__(self, objects: Objects, surroundings: Callable[[], Surroundings]) -> None:
-        """`surroundings` is asked anew for each order, since a search may learn that it needs other supplies."""
+    def __init__(self, objects: Objects, surroundings: Callable[[], Surroundings], trees_kept: int = 1) -> None:
+        """`surroundings` is asked anew for each order, since a search may learn that it needs other supplies.
+
+        The latest `trees_kept` trees stay checked out, each in a worker of its own.
+        """
+        self._trees_kept = trees_kept
         self._objects = objects
         self._surroundings = surroundings
         self._idle: list[Worker] = []
@@ -229,7 +235,8 @@ class LocalWorkers:
     def take(self, tree: str) -> Worker:
         """A worker for the caller's use until `give_back`. If one holds `tree` already, it is that one."""
         self._discard_outdated()
-        suitable = [idle for idle in self._idle if idle.worktree.tree == tree] or self._idle
+        suitable = [idle for idle in self._idle if idle.worktree.tree == tree]
+        suitable = suitable or self._idle[: max(len(self._idle) - self._trees_kept + 1, 0)]
         if suitable:
             worker = suitable[-1]
             self._idle.remove(worker)

@@ -102,6 +102,11 @@ class Evidence:
         self._runs: defaultdict[Job, list[Run]] = defaultdict(list)
         self._by_tree: defaultdict[str, list[Run]] = defaultdict(list)
 
+    @property
+    def real(self) -> "Evidence":
+        """The runs as they came out. Only a `Mirror` shows them otherwise."""
+        return self
+
     def add(self, job: Job, run: Run) -> None:
         self._runs[job].append(run)
         self._by_tree[job.tree].append(run)

@@ -15,5 +15,6 @@ class Logbook:
     # How each tree was made: from which node, with which parts undone.
     names: dict[str, tuple[int, tuple[Part, ...]]] = field(default_factory=dict)
     posterior: Posterior | None = None
+    suspects: list[int] = field(default_factory=list)  # The changes in question, in a search with no posterior.
     clues: Clues | None = None  # Of the last failure that was searched for, which may be a further culprit's.
     stored: Collection[str] = ()  # The trees that earlier searches ran.

@@ -177,6 +177,8 @@ RUNS_BEFORE_THE_ENDS = 2
 
 # The states that are tried before the answer is "never passed". More would find a shorter passing stretch.
 MAX_SCANNED = 40
+# The same for a state that fails, in a search for a fix.
+MAX_SCANNED_FOR_A_FAILURE = 16
 # The prior that a state after the culprit passes. In general it is so low that one pass of a flaky check is luck.
 UNEXPECTED_PASS = 0.005
 # Where the diffs hint at a mend, fewer passes show it.
@@ -259,6 +261,11 @@ RETEST_RUNS = 6
 # A result that was cut off or unreadable may be chance, so a task gets this many tries.
 TRIES_FOR_A_RESULT = 3
 
+# --- Verifying a repair ---
+
+# Later attempts need no more evidence than this one.
+STRICTEST_ATTEMPT = 10
+
 # --- Reruns that notice an outage. Odds are logarithms. ---
 
 # A state is presumed unchanged, so modest odds confirm that,
@@ -271,3 +278,48 @@ MAX_RERUNS = 24
 LEAST_RERUN_ROUNDS = 4
 # So many failures in a row, of tasks that passed before, are taken for an outage.
 TRIES_FOR_A_PASS = 16
+
+# --- A measured number: the model. Variances are in units of one warm run's. ---
+
+# How far the drift may walk from one run to the next, each with its prior weight. Without 0, every run needs a partner.
+DRIFTS = {0: 0.35, 0.1: 0.35, 1: 0.2, 100: 0.1}
+# What the first run after a checkout may add: nothing, a cold cache, or a whole build.
+COLD_VARIANCES = (0, 100, 1e5)
+# A run this many standard deviations from the others is a spike. Less would cut off ordinary noise, and hide it.
+SPIKE = 3.8
+# The noise must be known from so many repeats before that is judged,
+REPEATS_FOR_A_SPIKE = 8
+# and more than this share of the runs are no spikes, but how the check behaves.
+MOST_SPIKES = 0.25
+# An interval's bound is cut off here. With hardly any runs it would overflow.
+LARGEST_LOG_RATIO = 20
+
+# --- A measured number: the strategy ---
+
+# Two equal numbers may be chance, if a number has few values. Three at each end seldom are.
+LEAST_LOOKS_AT_AN_END = 3
+# "Nothing moved" means that a rise of this many standard deviations would have shown. Half takes 4 times the runs.
+VISIBLE_RISE = 1.3
+# However noisy the number, a rise of this share is looked for. A few spikes make the noise seem larger than it is.
+ALWAYS_VISIBLE_RISE = 0.07
+# No one question gets more looks than this.
+MOST_LOOKS = 30
+# In finding one shift, so many times as many repeats are made before the rise is called a creep.
+PATIENCE_IN_LOCATING = 2
+# A span is split once it has risen with this chance. Less goes down more wrong halves, and more repeats each step.
+RISE_WORTH_A_SPLIT = 0.93
+# A further rise, which nobody asked about, is followed up while it has this chance.
+RISE_WORTH_A_LOOK = 0.95
+# The two sides of a shift are run side by side at least this often.
+LEAST_TURNS_AT_A_SHIFT = 2
+# A shift is the best of about this many spans that were looked at closely, so its doubt is multiplied by that.
+SPANS_PICKED_FROM = 8
+# A further shift is named if it is at least this share of the largest. An exact number moves with most changes.
+LEAST_OTHER_SHIFT = 0.1
+# Hunks are enough if undoing them gives back this share of the shift. Two hunks of equal cost are then both needed.
+MOST_OF_A_SHIFT = 0.7
+# The chance at which that is taken as known.
+SURE_OF_A_SHARE = 0.95
+# A repair is accepted while it has this chance of lacking no more than the tolerance. More refuses half-repairs more
+# surely, and takes more runs of a true one.
+MAY_BE_WHOLLY_BACK = 0.3

@@ -34,6 +34,8 @@ def search_answer(result: SearchResult, root: str) -> str:
 
 def _after_a_search(result: SearchResult, root: str) -> str:
     search = f'search="{result.search}"'
+    if result.culprit and result.aim == "fix":
+        return f'show_edit(edit="{result.culprit.reference}") shows all of it.'
     if result.revert_conflicts:
         return f"fix_it({search}) to repair it. A revert would conflict with later changes to its lines."
     if result.culprit:

@@ -20,13 +20,14 @@ from culprit_mcp.checks.command.summary import CommandSummary
 from culprit_mcp.checks.command.trace_quota import TraceQuota
 from culprit_mcp.checks.failures import interpret
 from culprit_mcp.checks.metrics import last_line_report, metrics_in
+from culprit_mcp.checks.number.reading import with_its_number
 from culprit_mcp.checks.runners import read_tests
 from culprit_mcp.checks.runners.files import Files
 from culprit_mcp.checks.runners.registry import INVOCATION
 from culprit_mcp.checks.runners.runner import no_tests
 from culprit_mcp.histories.command_paths import named_paths
 from culprit_mcp.histories.commits import Repository
-from culprit_mcp.histories.ranges import open_history
+from culprit_mcp.histories.ranges import Start, open_history, start_of
 from culprit_mcp.histories.shape import Shape
 from culprit_mcp.ledger.ledger import Purpose, StoredRun
 from culprit_mcp.ledger.plans import SearchPlan, Selection
@@ -40,10 +41,13 @@ from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.text import kept_output
 from culprit_mcp.workspace.control import Control
 from culprit_mcp.workspace.workspace import Workspace
+from shadow.errors import UserError
 from shadow.shell.unwrapping import unwrap
 from shadow.shell.verdict import passed_by_output
 
 _KEPT_OF_A_PASS = 1000  # Characters, so that an answer of "it passes" can show why.
+# Seconds. A quick check is repeated in case it flakes, but a gate that passes must not cost many runs of a slow one.
+_PATIENCE_OF_A_GATE = 20
 NewAttempt = Callable[[], Attempt[CommandJudge]]
 
 
@@ -74,14 +78,32 @@ class CommandCheck(Check[CommandJudge]):
         history = open_history(store, self.repository, plan)
         self.agents_runs = AgentsRuns(store.timeline, plan, self.typed)
         named = tuple(named_paths(self._command, plan.folder, self.workspace.root))
-        shape = Shape(
-            named,
-            file=self.request.file,
-            seen_passing=self.agents_runs.passing_node(history),
-            seen_failing=self.agents_runs.failing_nodes(history),
-            has_flaked=self.agents_runs.has_flaked,
-        )
+        shape = Shape(named, file=self.request.file)
+        if self.request.aim == "failure":
+            shape = replace(
+                shape,
+                seen_passing=self.agents_runs.passing_node(history),
+                seen_failing=self.agents_runs.failing_nodes(history),
+                has_flaked=self.agents_runs.has_flaked,
+            )
+        elif self.request.aim == "fix":  # That search sees every failure as a pass.
+            shape = replace(shape, seen_passing=self.agents_runs.last_failing_node(history))
         self._follow(history, shape, self._with_set_up(self._command))
+
+    def move_to(self, start: Start) -> bool:
+        plan = self.plan
+        assert plan.edits
+        before = start_of(plan)
+        if start == before:
+            return True
+        plan.edits = (start.snapshot, plan.edits[1])
+        plan.base = start.commit
+        try:
+            self.follow_plan()
+        except UserError:  # A shallow clone ends, or merges brought too many commits.
+            self.move_to(before)
+            return False
+        return True
 
     @property
     def whole(self) -> str:
@@ -146,13 +168,16 @@ class CommandCheck(Check[CommandJudge]):
         self._traces.note(order, run)
         if run.outcome == "pass":
             run = replace(run, output=kept_output(ended.output)[-_KEPT_OF_A_PASS:], read=execution.read)
-        return replace(run, metrics=metrics_in(last_line_report(ended.output)))
+        run = replace(run, metrics=metrics_in(last_line_report(ended.output)))
+        return with_its_number(run, execution, self.request.measure)
 
     def stored_runs(self, scope: str, purpose: Purpose, *, others: bool = False) -> list[StoredRun]:
         return list(filter(_is_read_as_today, super().stored_runs(scope, purpose, others=others)))
 
     def policy(self) -> Policy:
         policy = replace(super().policy(), trusts_the_old_end=bool(self.plan.commits))
+        if self.plan.is_a_gate:
+            policy = replace(policy, patience=_PATIENCE_OF_A_GATE)
         if self.has_flaked_today or self.agents_runs.has_flaked:  # Failures without the passes beside them mislead.
             return replace(policy, steady=tuning.STEADY_AFTER_A_FLAKE)
         steady = tuning.STEADY_IN_COMMITS if self.plan.commits else tuning.STEADY_BY_DEFAULT

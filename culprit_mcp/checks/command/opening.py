@@ -12,13 +12,12 @@ from culprit_mcp.checks.command.comparison import CopyComparison
 from culprit_mcp.checks.command.likeness import fails_otherwise
 from culprit_mcp.checks.command.narrowing.choosing import Chooser, awaits_the_whole
 from culprit_mcp.checks.command.narrowing.doubts import Doubts
-from culprit_mcp.histories.ranges import Start, earlier_starts
+from culprit_mcp.histories.ranges import Start, earlier_starts, start_of
 from culprit_mcp.histories.recorded import EditHistory
 from culprit_mcp.running.attempt import Attempt
 from culprit_mcp.running.stops import Mismatch
 from culprit_mcp.search.evidence import Run
 from culprit_mcp.search.judges.command import CommandJudge
-from shadow.errors import UserError
 
 if TYPE_CHECKING:
     from culprit_mcp.checks.command.check import CommandCheck
@@ -142,13 +141,13 @@ class Opening:
         If it never does, it may still have passed between two starts. That is likeliest after the first one at
         which it fails in another way, so the range ends up there.
         """
-        first = self._start
+        first = start_of(self._plan)
         untestable = [] if _fails_as_today(attempt) else [first]
         untestable_in_a_row = len(untestable)
         tried = {attempt.states.old}
         reached = None
         for start in self._earlier_starts():
-            if not self._move_to(start):
+            if not self._check.move_to(start):
                 break
             states = self._check.states
             if states.old in tried:
@@ -170,11 +169,11 @@ class Opening:
                 break
         self._plan.widens = False
         self._plan.reached = reached
-        self._move_to(untestable[0] if untestable else first)
+        self._check.move_to(untestable[0] if untestable else first)
 
     async def _widen_for_a_new_test(self, node: int) -> None:
         """The test may show a bug that is older than the range. Move the start back until it passes there."""
-        first = self._start
+        first = start_of(self._plan)
         tests = self._check.states.space.diffs.late_tests(node)
 
         def old_end_with_the_tests() -> str | None:
@@ -183,7 +182,7 @@ class Opening:
 
         tried = {old_end_with_the_tests()}
         for start in self._earlier_starts():
-            if not self._move_to(start):
+            if not self._check.move_to(start):
                 break
             tree = old_end_with_the_tests()
             if not tree:
@@ -200,7 +199,7 @@ class Opening:
                 return
             if "fail" not in attempt.judge.readings(tree):
                 break
-        self._move_to(first)
+        self._check.move_to(first)
 
     def _widen_to_head(self) -> bool:
         """For a flake. Each start that is tried would cost a whole search, so go back once, and far."""
@@ -208,7 +207,7 @@ class Opening:
         if not starts:
             return False
         commits = [start for start in starts if start.commit]
-        return self._move_to(commits[0] if commits else starts[-1])
+        return self._check.move_to(commits[0] if commits else starts[-1])
 
     async def _follow_restored(self, attempt: CommandAttempt, culprit: int) -> bool:
         """When git restored content that had failed before, the culprit is whoever wrote that content."""
@@ -231,34 +230,14 @@ class Opening:
         self._check.follow_plan()
         return True
 
-    @property
-    def _start(self) -> Start:
-        assert self._plan.edits
-        return Start(self._plan.edits[0], self._plan.base)
-
     def _earlier_starts(self) -> list[Start]:
         check = self._check
-        starts = earlier_starts(check.workspace.store.timeline, check.repository, self._start)
-        passes = [snapshot for snapshot in check.agents_runs.passes if snapshot < self._start.snapshot]
+        starts = earlier_starts(check.workspace.store.timeline, check.repository, start_of(self._plan))
+        passes = [snapshot for snapshot in check.agents_runs.passes if snapshot < start_of(self._plan).snapshot]
         if not passes:
             return starts
         # Where the agent saw it pass is the best guess.
         return [Start(passes[0]), *(start for start in starts if start.commit or start.snapshot < passes[0])]
-
-    def _move_to(self, start: Start) -> bool:
-        """False, with the range as it was, if the history up to there cannot be had."""
-        assert self._plan.edits
-        before = self._start
-        if start == before:
-            return True
-        self._plan.edits = (start.snapshot, self._plan.edits[1])
-        self._plan.base = start.commit
-        try:
-            self._check.follow_plan()
-        except UserError:  # A shallow clone ends, or merges brought too many commits.
-            self._move_to(before)
-            return False
-        return True
 
 
 def _todays_runs(attempt: CommandAttempt) -> list[Run]:

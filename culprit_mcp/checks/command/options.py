@@ -34,6 +34,8 @@ def pasting_mistakes(command: str | None) -> Iterator[str]:
 def _mistakes(request: "Request") -> Iterator[str]:
     if request.command is not None and not request.command.strip():
         yield "The command is empty; give the one that fails."
+    if request.measure and request.check_kind is COMMAND and not request.command:
+        yield "--measure needs the command whose number it is; give it."
     yield from pasting_mistakes(request.command)
 
 

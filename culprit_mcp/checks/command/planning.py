@@ -2,6 +2,7 @@
 
 import os
 
+from culprit_mcp.checks.number.reading import OF_THE_PROCESS
 from culprit_mcp.histories.command_paths import words_of
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.workspace.workspace import Workspace
@@ -18,12 +19,14 @@ def complete_plan(plan: SearchPlan, workspace: Workspace, *, has_folder: bool) -
     if request.command:
         seen = _latest_run_of(request.command, workspace)
     else:
-        seen = _last_failure(workspace)
+        seen = _last_failure(workspace, even_if_mended=request.find_fix)
         request.command = seen.typed
     if seen and not has_folder and _began_in_its_folder(seen, request.command, workspace.root):
         plan.folder = seen.folder
     unwrapped = unwrap(request.command)
     plan.readings = [unwrapped.command, *unwrapped.alternatives]
+    if request.measure and request.measure not in OF_THE_PROCESS:  # A pipe may be what picks the number.
+        plan.readings = []
     if not plan.may_be_from_settings("command"):
         plan.shell = _agents_shell(workspace)
     plan.widens = plan.has_an_open_range
@@ -39,8 +42,10 @@ def _latest_run_of(command: str, workspace: Workspace) -> Sighting | None:
     return same[0] if same else None
 
 
-def _last_failure(workspace: Workspace) -> Sighting:
+def _last_failure(workspace: Workspace, *, even_if_mended: bool) -> Sighting:
     seen = last_failure(workspace.store.timeline)
+    if even_if_mended:
+        seen = next((own for own in sightings(workspace.store.timeline) if own.passed is False), None)
     if not seen:
         raise UserError("No failed command of the agent's is recorded; give the command that fails.")
     if MASK in seen.typed:

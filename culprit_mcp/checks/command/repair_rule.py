@@ -2,7 +2,7 @@
 
 from culprit_mcp.checks.verifying import chances, gates
 from culprit_mcp.checks.verifying.recovery import BAD, GOOD, NOW, Recovery, Standing, Verdict
-from culprit_mcp.checks.verifying.rule import Assessment, RepairRule
+from culprit_mcp.checks.verifying.rule import Assessment, PassRateRule
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.request import Request
@@ -29,7 +29,7 @@ def runs_against_luck(result: SearchResult, confidence: float) -> int:
     return passes_to_rule_out(max(_RATE_MARGIN * failure_rate, _RAREST_FLAKE), confidence)
 
 
-class CommandRepairRule(RepairRule):
+class CommandRepairRule(PassRateRule):
     """The command must pass as often as before the culprit, apart from tests that failed all along."""
 
     def __init__(

@@ -45,6 +45,10 @@ class AgentsRuns:
                 return node
         return None
 
+    def last_failing_node(self, history: History) -> int | None:
+        nodes = (history.node_of(seen.snapshot) for seen in self._runs if not seen.passed)
+        return next((node for node in nodes if node is not None), None)
+
     def failing_nodes(self, history: History) -> dict[int, Run]:
         """How it failed on each state since it last passed, as far as the agent's output shows."""
         since_the_pass = list(takewhile(lambda seen: not seen.passed, self._runs))

@@ -56,6 +56,8 @@ class CommandSummary(CheckSummary[CommandJudge]):
     def notes(self, result: SearchResult) -> list[str]:
         if result.culprit and result.is_flaky:
             return [f"The failure is flaky: about {result.failure_rate:.0%} of today's runs show it."]
+        if result.status == "no_regression" and not result.is_flaky:
+            return ["To find what made it slower or larger, add --measure time or --measure memory."]
         return []
 
     def explain(self, result: SearchResult) -> None:

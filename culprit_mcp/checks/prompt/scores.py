@@ -2,7 +2,7 @@
 
 import re
 
-from culprit_mcp.checks.tasks.printed_json import objects_in
+from culprit_mcp.checks.printed_json import objects_in
 
 # The form is asked for in words, since local servers differ in which `response_format` they refuse.
 INSTRUCTION = (

@@ -9,6 +9,7 @@ from typing import ClassVar
 from culprit_mcp.checks.causes.causes import Causes
 from culprit_mcp.checks.causes.explaining import explain
 from culprit_mcp.checks.check import last_state
+from culprit_mcp.checks.number.reading import with_its_number
 from culprit_mcp.checks.suite.placeholders import filled
 from culprit_mcp.checks.suite.task_result import read_task
 from culprit_mcp.checks.tasks.check import TaskCheck
@@ -88,7 +89,8 @@ class SuiteCheck(TaskCheck):
             variables["CULPRIT_MODEL"] = self.request.model
         order = self.copies.order(job.tree, filled(self._command))
         order = replace(order, tree=self._tree_for(job), variables=variables, apart=True)
-        return read_task(await self.copies.execute(order), order.timeout)
+        execution = await self.copies.execute(order)
+        return with_its_number(read_task(execution, order.timeout), execution, self.request.measure)
 
     def summary(self, attempt: Attempt[TaskJudge]) -> TaskSummary:
         return _SuiteSummary(attempt, Causes(self))

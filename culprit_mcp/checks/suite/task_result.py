@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from culprit_mcp.checks.failures import CANNOT_BE_STARTED, interpret
 from culprit_mcp.checks.metrics import METRICS, metrics_in
+from culprit_mcp.checks.printed_json import PrintedObject, objects_in
 from culprit_mcp.checks.tasks import outages
-from culprit_mcp.checks.tasks.printed_json import PrintedObject, objects_in
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run

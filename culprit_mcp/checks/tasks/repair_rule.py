@@ -2,7 +2,7 @@
 
 from culprit_mcp.checks.verifying import gates
 from culprit_mcp.checks.verifying.recovery import BAD, GOOD, NOW, Recovery, Standing
-from culprit_mcp.checks.verifying.rule import Assessment, RepairRule
+from culprit_mcp.checks.verifying.rule import Assessment, PassRateRule
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.request import Request
@@ -13,7 +13,7 @@ from culprit_mcp.search.judges.tasks import planned_repetitions
 from culprit_mcp.text import counted, listed, one_line
 
 
-class TaskRepairRule(RepairRule):
+class TaskRepairRule(PassRateRule):
     """Each task that fell must be seen to be back, and no other may fall, held-out ones included."""
 
     def __init__(

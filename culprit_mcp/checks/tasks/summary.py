@@ -35,6 +35,9 @@ class TaskSummary(CheckSummary[TaskJudge]):
             state.interval = weighed.interval
             state.low_confidence = weighed.low_confidence
 
+    def shows_a_regression(self, result: SearchResult) -> bool:
+        return self._attempt.judge.ends_differ
+
     def why_no_regression(self, result: SearchResult) -> str:
         evaluation = result.evaluation
         assert evaluation

@@ -8,7 +8,7 @@ from culprit_mcp.checks.verifying import chances
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Tally
 from culprit_mcp.search.judges.judge import Policy
 from culprit_mcp.search.statistics import fisher
-from culprit_mcp.search.tuning import ALPHA
+from culprit_mcp.search.tuning import ALPHA, STRICTEST_ATTEMPT
 
 # In place of trees, jobs name a side: the states before the culprit, those after it, and the repair.
 GOOD, BAD, NOW = "good", "bad", "now"
@@ -19,7 +19,6 @@ _DOUBT_OF_OTHER_TASKS = 0.05  # Higher than for a task that fell, since there ar
 _BASELINE_LAG = 6  # So many runs behind the repair's, so that a clear case is decided without it.
 _RUNS_FOR_A_PASS = 30  # A task that fell, and passes in none of these, is broken whatever the good end does.
 _RECOUNTS = 2  # Of the totals, each with twice the runs.
-_STRICTEST_ATTEMPT = 10  # Later ones need no more evidence than this one.
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Recovery:
         self.k = k  # Each task's least number of runs.
         self.policy = policy
         # Each try is another chance for luck, so each must leave less doubt. The chances then add up to little.
-        self.doubt = (1 - policy.confidence) / min(attempt, _STRICTEST_ATTEMPT) ** 2
+        self.doubt = (1 - policy.confidence) / min(attempt, STRICTEST_ATTEMPT) ** 2
 
     def run(self) -> Procedure[None]:
         yield Batch(self.evidence.missing([GOOD, NOW], self.tasks, self.k))

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from culprit_mcp.checks.verifying.recovery import GOOD, Recovery
+from culprit_mcp.checks.verifying.recovery import GOOD, NOW, Recovery
 from culprit_mcp.histories.states import States
 from culprit_mcp.ledger.ledger import StoredRun
 from culprit_mcp.request import Request
 from culprit_mcp.results import Gate, SearchResult, State
 from culprit_mcp.running.driver import Driver
-from culprit_mcp.search.evidence import Evidence, Job, Run
+from culprit_mcp.search.evidence import Batch, Evidence, Job, Run
 from culprit_mcp.search.judges.judge import Policy
 
 
@@ -24,9 +24,8 @@ class Assessment:
 
 
 class RepairRule(ABC):
-    """Compares a repair with its baselines: the search's own runs before the culprit, and those with it."""
+    """Compares a repair with the states before the culprit, and those with it."""
 
-    good_tree: str  # Where further runs of the good baseline are made.
     # The agent's commands that test more than this one are run on a repair too. With None they are only named.
     searched_command: str | None = None
 
@@ -34,16 +33,45 @@ class RepairRule(ABC):
         self._states = states
         self._request = request
         self._result = result
-        self._policy = Policy(request.confidence, deterministic=request.deterministic)
-        self._baseline: list[tuple[Job, Run]] = []  # Each job names a side, GOOD or BAD, in place of a tree.
         self.stored: list[StoredRun] = []  # The search's runs that it wants.
         self.as_run = Evidence()  # The baselines' runs by their real trees, with their metrics.
+
+    @abstractmethod
+    async def try_out(self, driver: Driver, tree: str, attempt: int) -> tuple[Assessment, Evidence]:
+        """Run that attempt at a repair until it has seen enough. The evidence is of the repair's own runs."""
+
+
+class PassRateRule(RepairRule):
+    """For a check that passes or fails. The search's own runs serve as the baselines."""
+
+    good_tree: str  # Where further runs of the good baseline are made.
+
+    def __init__(self, states: States, request: Request, result: SearchResult) -> None:
+        super().__init__(states, request, result)
+        self._policy = Policy(request.confidence, deterministic=request.deterministic)
+        self._baseline: list[tuple[Job, Run]] = []  # Each job names a side, GOOD or BAD, in place of a tree.
+        self._is_loaded = False
+
+    async def try_out(self, driver: Driver, tree: str, attempt: int) -> tuple[Assessment, Evidence]:
+        if not self._is_loaded:
+            await self.load(driver)
+            self._is_loaded = True
+        recovery = self.recovery(attempt)
+        own = Evidence()
+        for batch in recovery.run():
+            for stored in await self._run(driver, self.good_tree, [job.task for job in batch.jobs if job.tree == GOOD]):
+                recovery.evidence.add(Job(GOOD, stored.job.task), self.read(GOOD, stored.run))
+                self.add_good_run(stored)
+            for stored in await self._run(driver, tree, [job.task for job in batch.jobs if job.tree == NOW]):
+                recovery.evidence.add(Job(NOW, stored.job.task), self.read(NOW, stored.run))
+                own.add(stored.job, stored.run)
+        return self.assess(recovery, own.on(tree)), own
 
     @abstractmethod
     async def load(self, driver: Driver) -> None:
         """Take `stored` through the driver, so that new runs get new seeds, and run what the ends lack."""
 
-    async def prepare_to_read(self, driver: Driver, runs: list[StoredRun]) -> None:  # noqa: B027
+    async def prepare_to_read(self, driver: Driver, runs: list[StoredRun]) -> None:
         """Run any baseline that was put off until these runs needed it."""
 
     @abstractmethod
@@ -61,6 +89,18 @@ class RepairRule(ABC):
     def add_good_run(self, stored: StoredRun) -> None:
         """A further run of `good_tree`, which later attempts need not repeat."""
         self._baseline.append((Job(GOOD, stored.job.task), self.read(GOOD, stored.run)))
+
+    async def _run(self, driver: Driver, tree: str, tasks: list[str]) -> list[StoredRun]:
+        """The new runs, in the order in which they began, as a replay has them."""
+        before = len(driver.used)
+
+        def can_be_set_up(job: Job) -> bool:
+            latest = driver.used[before:][-driver.workers :]
+            return not any(stored.run.set_up_failed for stored in latest)
+
+        runs = await driver.run(Batch([Job(tree, task) for task in tasks], can_be_set_up))
+        await self.prepare_to_read(driver, runs)
+        return sorted(runs, key=lambda stored: stored.id)
 
     def _baseline_evidence(self) -> Evidence:
         evidence = Evidence()

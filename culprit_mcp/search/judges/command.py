@@ -14,8 +14,9 @@ from culprit_mcp.search.judges.target import Reading, TargetFailure, error_class
 from culprit_mcp.search.model import rates
 
 # The errors of code that does not load.
-_UNFINISHED = ("SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError", "NameError", "ReferenceError")
+UNFINISHED = ("SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError", "NameError", "ReferenceError")
 _WORDS = {"pass": "passes", "fail": "fails", "other": "fails in another way"}
+_MIRRORED_WORDS = _WORDS | {"pass": "fails", "fail": "passes"}
 _ALMOST_ALWAYS = 1 - 1e-9  # A failure rate of 1 would take the logarithm of 0.
 
 
@@ -83,7 +84,7 @@ class CommandJudge(Judge):
             if "pass" not in outcomes():
                 return "error"
             missing = self.passes_needed - len(outcomes())
-            if missing <= 0:
+            if missing <= 0 or sum(run.seconds for run in self.evidence.of(self.today)) >= self.policy.patience:
                 return "no_regression"
             jobs = [Job(self.today)] * min(missing, self.policy.width)
             yield Batch(jobs, matters=lambda job: "fail" not in outcomes())
@@ -231,7 +232,7 @@ class CommandJudge(Judge):
     def _is_unfinished(self, kind: str) -> bool:
         """Where today's failure is of such a kind itself, that kind says nothing of being half-finished."""
         todays = {error_class(kind) for kind in self.target.tests.values()}
-        return kind.startswith(tuple(name for name in _UNFINISHED if name not in todays))
+        return kind.startswith(tuple(name for name in UNFINISHED if name not in todays))
 
     def _does_not_load(self, run: Run) -> bool:
         """Such a failure is no flake, and hides no fault."""
@@ -264,4 +265,5 @@ class CommandJudge(Judge):
     def _word_for(self, run: Run) -> str:
         if run.outcome == "skip":
             return "cannot be tested"
-        return _WORDS[self.target.read(run)]
+        words = _WORDS if self.evidence.real is self.evidence else _MIRRORED_WORDS
+        return words[self.target.read(run)]

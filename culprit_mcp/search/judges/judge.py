@@ -1,5 +1,6 @@
 """What the strategy may ask of a check."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Policy:
     steady: float = tuning.STEADY_BY_DEFAULT  # The chance that a command gives one result on each tree.
     failures_seen: int = 0  # How often today's state failed in this way before the search's own runs.
     trusts_the_old_end: bool = False  # The user says that the check passed there.
+    patience: float = math.inf  # Seconds of passing runs, after which nobody waits for today's tree to fail.
 
 
 class Judge(ABC):

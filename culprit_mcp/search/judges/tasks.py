@@ -93,7 +93,6 @@ class TaskJudge(Judge):
         self.retest: FreshComparison | None = None
         self.dropped: list[str] = []  # The tasks whose pass rate fell, furthest first.
         self.asks = False  # Only a model's opinion tells the ends apart, so the user judges each state.
-        self._reported: dict[str, WilsonVerdict] = {}
 
     @property
     def telling(self) -> list[str]:
@@ -147,8 +146,8 @@ class TaskJudge(Judge):
             self.retest = yield from self._retest_fallen_tasks()
         fallen = [task for task in self.tasks if self._fall(task) > 0]
         self.dropped = sorted(fallen, key=self._fall, reverse=True)
-        self.say(self.old, f"{good.passes}/{good.runs} pass")
-        self.say(self.today, f"{bad.passes}/{bad.runs} pass")
+        for end in (self.old, self.today):
+            self._say_how_many_pass(end)
 
     def _retest_fallen_tasks(self) -> Procedure[FreshComparison | None]:
         """A few tasks that fell far are lost in the totals. They were picked for falling, so only new runs count."""
@@ -255,9 +254,16 @@ class TaskJudge(Judge):
         return self.dropped or self.tasks
 
     def report(self, tree: str) -> None:
-        if self.has_result(tree):
-            self._reported[tree] = self.weigh(tree)
-        self.say(tree, str(self._reported.get(tree, "cannot be tested")))
+        if not self.has_result(tree):
+            self.say(tree, "cannot be tested")
+        elif self.evidence.real is self.evidence:
+            self.say(tree, str(self.weigh(tree)))
+        else:
+            self._say_how_many_pass(tree)
+
+    def _say_how_many_pass(self, tree: str) -> None:
+        passes, runs = self.evidence.real.tally(tree, self.tasks)
+        self.say(tree, f"{passes}/{runs} pass")
 
     def _batch(self, jobs: list[Job]) -> Batch:
         return Batch(jobs, matters=lambda job: not self._is_skipped(job.tree))

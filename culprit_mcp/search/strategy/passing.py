@@ -28,8 +28,8 @@ def _scanning_order(view: View) -> list[int]:
     changes = [node for node in range(view.floor + 1, view.graph.today) if clues.weights[node] > 0]
     return [
         *(node for node in changes if node == clues.seen_passing),
-        *_spread([node for node in changes if not clues.inert[node]]),
-        *_spread([node for node in changes if clues.inert[node]]),
+        *spread([node for node in changes if not clues.inert[node]]),
+        *spread([node for node in changes if clues.inert[node]]),
     ]
 
 
@@ -80,10 +80,10 @@ def _try_stretches(view: View, culprit: int, stretches: Sequence[range]) -> Proc
 def spot_checks(view: View, culprit: int) -> list[int]:
     """A few states between `culprit` and today, for when undoing it has proved nothing."""
     later = [node for node in view.graph.descendants(culprit) if node != view.graph.today]
-    return list(islice(_spread(later), tuning.SPOT_CHECKS))
+    return list(islice(spread(later), tuning.SPOT_CHECKS))
 
 
-def _spread(nodes: list[int]) -> Iterator[int]:
+def spread(nodes: list[int]) -> Iterator[int]:
     """The middle, then the quarters, and so on."""
     spans = deque([(0, len(nodes))])
     while spans:

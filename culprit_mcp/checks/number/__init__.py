@@ -1,0 +1,1 @@
+"""A number that any check gives, in place of its passes and failures."""
