@@ -142,7 +142,7 @@ class AimOptions(Options):
         Option(
             "Find what worsened a number: time, memory, output (the last number printed) or a key of the JSON result.",
             "WHAT",
-            hint="Find what worsened a number: time, memory, output (last number printed) or a JSON key",
+            hint="Find what worsened time, memory, output (last number) or a JSON key",
             is_repeated=True,
         ),
     ] = Field(None, min_length=1, max_length=200)

@@ -95,12 +95,12 @@ class FixSearch(Search):
             assert tree, "It has been run, or is the old end."
             yield from self._run_once(floor)
             mirror.aim_at(tree, judge.today)
+            if mirror.of(judge.today)[0].kind != _PASSES:
+                self.findings.status = "never_passed"
+                return
             judge = judge.aimed_at(tree, judge.today)
             judge.report(judge.today)
             judge.report(tree)
-            if not judge.has_failed(judge.today):
-                self.findings.status = "never_passed"
-                return
             yield from self._run_stages(self.space, judge, floor)
             floor = self._state_that_still_failed()
 

@@ -308,6 +308,10 @@ MOST_LOOKS = 30
 PATIENCE_IN_LOCATING = 2
 # A span is split once it has risen with this chance. Less goes down more wrong halves, and more repeats each step.
 RISE_WORTH_A_SPLIT = 0.93
+# Spans are ranked by their rise plus this many standard errors, so that one which was hardly run is not forgotten.
+HOPE = 1.5
+# A search starts again at most this often, after a shift that was luck or that was taken back.
+MAX_SHIFTS_DROPPED = 6
 # A further rise, which nobody asked about, is followed up while it has this chance.
 RISE_WORTH_A_LOOK = 0.95
 # The two sides of a shift are run side by side at least this often.

@@ -1,8 +1,8 @@
 """`ci`, in the clones that CI jobs get, and the GitHub Action around it."""
 
+import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -55,7 +55,12 @@ def test_a_shallow_partial_checkout_of_a_pull_request(p):
     assert (result["verdict"], result["culprit"]["commit"]) == ("regression", culprit)
     summary = (p.base / "summary.md").read_text()
     assert summary == f"Earlier step\n{result['report']}"
-    assert [text in outside_code(summary) for text in (culprit, "#42", "@everyone", "<b>")] == [True, True, False, False]
+    assert [text in outside_code(summary) for text in (culprit, "#42", "@everyone", "<b>")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
     assert p.git("for-each-ref", cwd=clone) == p.git("status", "--porcelain", cwd=clone) == ""
 
 
@@ -133,7 +138,8 @@ def test_the_recipe_passes_actionlint_and_the_action_installs_itself(p):
     assert (linted.returncode, linted.stdout) == (0, "")
 
     clone = checkout(p)
-    p.env = {**subprocess.os.environ, **p.env, "HOME": str(Path("~root").expanduser())}
+    p.env = dict(os.environ)  # With this machine's way to the package registry.
+    p.env["GITHUB_STEP_SUMMARY"] = str(p.base / "summary.md")
     done = run_steps(p, ACTION["runs"]["steps"], clone, {"command": f"{PYTHON} check.py", "base": "main"})
     assert done.returncode == 1, done.stdout + done.stderr
     assert culprit in (p.base / "summary.md").read_text()

@@ -30,7 +30,7 @@ REGISTRATIONS = [
         "from culprit_mcp.checks.absent.options import ABSENT, AbsentOptions",
         {"KINDS = (": "KINDS = (ABSENT, ", "class Request(": "class Request(AbsentOptions, "},
     ),
-    ("culprit_mcp/results.py", "", {"Kind = Literal[": 'Kind = Literal["absent", '}),
+    ("culprit_mcp/results/searches.py", "", {"Kind = Literal[": 'Kind = Literal["absent", '}),
 ]
 
 

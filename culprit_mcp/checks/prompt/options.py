@@ -24,7 +24,7 @@ class PromptOptions(Options):
         Option(
             "A prompt's YAML cases, in place of COMMAND.",
             "FILE",
-            hint="A prompt's YAML cases, in place of command",
+            hint="A prompt's cases, in place of command",
             is_a_path=True,
             may_lie_outside=True,
         ),

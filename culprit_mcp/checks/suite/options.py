@@ -20,7 +20,7 @@ class SuiteOptions(Options):
         Option(
             "A folder of tasks, in place of COMMAND.",
             "DIR",
-            hint="A folder of eval tasks, in place of command",
+            hint="Eval tasks, in place of command",
             is_a_path=True,
             may_lie_outside=True,
             is_repeated=True,
@@ -39,9 +39,7 @@ class SuiteOptions(Options):
     suite_ref: Annotated[str | None, Option("Take the suite from this commit or edit:N, not the bad end.", "REV")] = (
         None
     )
-    k: Annotated[int, Option("Repetitions of a task. By default 3.", hint="Repetitions of a task")] = Field(
-        3, ge=1, le=1000
-    )
+    k: Annotated[int, Option("Repetitions of a task. By default 3.", hint="Runs per task")] = Field(3, ge=1, le=1000)
     staged: Annotated[bool, Option("Repeat every task at both ends.")] = True
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Run
@@ -19,6 +20,15 @@ ENDED_AT = "ended_at"  # A replay may hand runs out in another order than they w
 UNIT = "unit"  # What one of `VALUE` is worth, for a number that was printed with a unit such as ms or kB.
 COLD = "cold"  # 1 for the first run after a checkout.
 Pair = tuple[str, str]  # Two trees: without some changes, and with them.
+
+
+class _Look(NamedTuple):
+    """One run of each task on a tree."""
+
+    ended_at: float
+    number: float
+    is_cold: bool
+    tree: str  # Under another name if the look is set aside.
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class NumberJudge(Judge):
         self.scale = scale
         self.measured = dict.fromkeys([today, old])  # The trees that were asked for, in order.
         self._sign = -1 if scale.higher_is_better else 1
+        self._set_aside: dict[str, int] = {}  # For some trees, how many of their first looks say nothing of them.
         self._fit: tuple[tuple[int, int], Levels, bool] | None = None
 
     # Running.
@@ -83,18 +94,25 @@ class NumberJudge(Judge):
     def report(self, tree: str) -> None:
         self.say(tree, self.scale.shown(self.number(tree)) if self.is_usable(tree) else "gives no number")
 
+    def afresh(self, pair: Pair) -> "NumberJudge":
+        """A judge that knows these two trees only by the runs to come. Their earlier ones still tell of the noise."""
+        judge = copy.copy(self)
+        judge._set_aside = {tree: self.looks(tree) for tree in pair}
+        judge._fit = None
+        return judge
+
     # Reading.
 
     def looks(self, tree: str) -> int:
-        return max(len(self.evidence.of(tree, task)) for task in self.tasks)
+        return max(len(self.evidence.of(tree, task)) for task in self.tasks) - self._set_aside.get(tree, 0)
 
     def is_usable(self, tree: str) -> bool:
-        return bool(self._numbers(tree))
+        return any(look.tree == tree for look in self._numbers(tree))
 
     def number(self, tree: str) -> float:
         """Its level, in the user's units."""
         if self.levels.is_exact:
-            return self._numbers(tree)[0][1]
+            return self._numbers(tree)[0].number
         level = self._sign * self.levels.level(tree)
         return math.exp(level) if self.is_relative else level
 
@@ -105,6 +123,12 @@ class NumberJudge(Judge):
     def size(self, pair: Pair) -> float:
         """The same in the user's units, by which shifts are ranked."""
         return self._sign * (self.number(pair[1]) - self.number(pair[0]))
+
+    def hopeful_size(self, pair: Pair) -> float:
+        """With room for what has not been measured yet."""
+        rise = self.rise(pair)
+        room = 0 if self.levels.is_exact else tuning.HOPE * float(rise.shares @ rise.scales)
+        return self.size(pair) + room * self._units_of_a_rise(pair)
 
     def size_interval(self, pair: Pair) -> tuple[float, float]:
         """Of the second's number less the first's."""
@@ -167,14 +191,16 @@ class NumberJudge(Judge):
     def _counted_tasks(self) -> list[str]:
         return [task for task in self.tasks if any(map(self._has_a_number, self.evidence.of(self.today, task)[:1]))]
 
-    def _numbers(self, tree: str) -> list[tuple[float, float, bool]]:
-        """For each usable look: when it ended, its number, and whether it was cold."""
-        numbers = []
-        for runs in zip(*(self.evidence.of(tree, task) for task in self._counted_tasks()), strict=False):
+    def _numbers(self, tree: str) -> list[_Look]:
+        """Its usable looks."""
+        looks = []
+        by_task = (self.evidence.of(tree, task) for task in self._counted_tasks())
+        for index, runs in enumerate(zip(*by_task, strict=False)):
             if all(map(self._has_a_number, runs)):
+                name = tree if index >= self._set_aside.get(tree, 0) else f"earlier {tree}"
                 is_cold = any(run.metrics.get(COLD) for run in runs)
-                numbers.append((runs[-1].metrics[ENDED_AT], fmean(map(self._in_todays_unit, runs)), is_cold))
-        return numbers
+                looks.append(_Look(runs[-1].metrics[ENDED_AT], fmean(map(self._in_todays_unit, runs)), is_cold, name))
+        return looks
 
     def _in_todays_unit(self, run: Run) -> float:
         """A program may print 950 ms for one state, and 1.2 s for the next."""
@@ -204,12 +230,10 @@ class NumberJudge(Judge):
     def _fitted(self) -> tuple[Levels, bool]:
         key = (len(self.evidence), len(self.measured))
         if self._fit is None or self._fit[0] != key:
-            looks = sorted((*look, tree) for tree in self.measured for look in self._numbers(tree))
-            is_relative = all(number > 0 for _, number, _, _ in looks)
-            samples = [
-                Sample(tree, self._sign * (math.log(number) if is_relative else number), is_cold)
-                for _, number, is_cold, tree in looks
-            ]
+            looks = sorted(look for tree in self.measured for look in self._numbers(tree))
+            is_relative = all(look.number > 0 for look in looks)
+            scaled = math.log if is_relative else float
+            samples = [Sample(look.tree, self._sign * scaled(look.number), look.is_cold) for look in looks]
             self._fit = (key, Levels.without_spikes(samples), is_relative)
         return self._fit[1:]
 

@@ -12,8 +12,8 @@ Levels. For given q and c, and X saying which tree each run was of, generalised 
 
     A = Xᵀ K⁻¹ X        levels = A⁻¹ Xᵀ K⁻¹ y        S = rᵀ K⁻¹ r,  with the residuals r = y - X · levels
 
-With flat priors on the levels and on log σ², a weighted sum w · levels has Student's distribution, with n = runs - trees
-degrees of freedom and the squared scale  S / n · wᵀ A⁻¹ w.
+With flat priors on the levels and on log σ², a weighted sum w · levels has Student's distribution. It has
+n = runs - trees degrees of freedom, and the squared scale  S / n · wᵀ A⁻¹ w.
 
 Conditions. q and c are not known, so the model is a mixture over the pairs in `tuning.py`, each with the weight
 (|K| · |A| · S^n)^-½. Only repeats of a tree tell the pairs apart. Under drift, only runs that lie close together can be

@@ -14,8 +14,9 @@ The search (`engine.py`)
    (`comparing.py`).
 2. Split the span that rose most, until it is a shift (`locating.py`). No step is final: the levels are estimated afresh
    after every run. Then look on both sides of it for further shifts.
-3. Undo the largest on today's tree, and shrink it to its hunks (`proving.py`). If that gives nothing back and a later
-   state is as good as the one before it, it was taken back: start again from that state.
+3. Undo the largest on today's tree, and shrink it to its hunks (`proving.py`). If that gives nothing back, the
+   shift must show again in new runs. And if a later state is as good as the one before it, it was taken back: start
+   again from that state.
 
 `recovering.py` judges a repair. No threshold is ever chosen, and no two runs are made at once.
 """

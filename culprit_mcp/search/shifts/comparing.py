@@ -6,7 +6,7 @@ from culprit_mcp.search.judges.number import NumberJudge, Pair
 
 
 def has_worsened(judge: NumberJudge, pair: Pair, *, patient: bool = True) -> Procedure[bool]:
-    """Whether the second tree is worse beyond doubt. Both must have given a number.
+    """Whether the second tree is worse beyond doubt.
 
     If `patient`, a no means that any rise is about as small as the noise. Otherwise it only means that none stands out.
     """
@@ -15,6 +15,8 @@ def has_worsened(judge: NumberJudge, pair: Pair, *, patient: bool = True) -> Pro
     doubt = 1 - judge.policy.confidence
     while patient and _fewest_looks(judge, pair) < least_looks(judge, tuning.LEAST_LOOKS_AT_AN_END):
         yield from judge.look_at_both(pair)
+    if not all(map(judge.is_usable, pair)):
+        return False
     while not judge.levels.is_exact:
         rise = judge.rise(pair)
         if rise.chance_above(0) >= 1 - doubt and judge.is_large_enough(pair):

@@ -34,9 +34,13 @@ class ShiftSearch(Search):
         view = self.findings.view = View(self.space, self.judge, self.logbook)
         locator = Locator(view, self.judge)
         line: list[int] | None = yield from self._worsened_line(view, locator)
-        while line:
+        for _ in range(tuning.MAX_SHIFTS_DROPPED):
+            if line:
+                self.findings = Findings(view=view)
+                line = yield from self._search(view, locator, line)
+        if line:
             self.findings = Findings(view=view)
-            line = yield from self._search(view, locator, line)
+            self._end_without_a_shift(locator.spans_of(line), (_tree(view, line[0]), self.judge.today))
 
     def may_have_exposed_a_bug(self) -> bool:
         return False
@@ -70,7 +74,7 @@ class ShiftSearch(Search):
         return None
 
     def _search(self, view: View, locator: Locator, line: list[int]) -> Procedure[list[int] | None]:
-        """Fill in the findings, or else return the rest of the line, after a shift that was taken back."""
+        """Fill in the findings, or else return the line to search again, if its shift was luck or was taken back."""
         found, judge = self.findings, self.judge
         shifts = yield from locator.shifts_on(line)
         if not shifts:
@@ -82,6 +86,9 @@ class ShiftSearch(Search):
         parts = yield from prover.parts_at_fault()
         if parts:
             yield from prover.undo_today(found, parts)
+        if not (found.cure or (yield from prover.shows_again())) or not locator.stands(largest):
+            return line
+        confidence = locator.chance_of(largest)
         if not found.cure and (rest := (yield from self._after_a_return(view, locator, line, largest))):
             return rest
         if not parts:
@@ -90,13 +97,13 @@ class ShiftSearch(Search):
             return None
 
         self.shifts = {parts[0].node: largest.trees}
-        for shift in others:
+        for shift in filter(locator.stands, others):
             for part in (yield from self._still_standing(view, shift))[:1]:
                 self.shifts[part.node] = shift.trees
                 found.other_parts.append(Part(part.node))
         found.status = "found"
         found.culprit = parts[0].node
-        found.confidence = max(locator.chance_of(largest), judge.policy.confidence)
+        found.confidence = confidence
         yield from prover.shrink(found)
         return None
 
@@ -132,7 +139,7 @@ class ShiftSearch(Search):
             found.status = "no_regression"
             return
         found.status = "ambiguous"
-        found.suspects = [node for span in spans if judge.size(span.trees) > 0 for node in span.changes]
+        found.suspects = [node for span in spans if judge.hopeful_size(span.trees) > 0 for node in span.changes]
         self.has_crept = True
 
 

@@ -72,11 +72,15 @@ class Locator:
             return 1
         return max(0, 1 - tuning.SPANS_PICKED_FROM * (1 - self._judge.rise(shift.trees).chance_above(0)))
 
+    def stands(self, shift: Span) -> bool:
+        """In the light of the runs since it was found."""
+        return self.chance_of(shift) >= self._judge.policy.confidence and self._judge.is_large_enough(shift.trees)
+
     def _shift_in(self, line: list[int]) -> Procedure[Span | None]:
         judge = self._judge
         repeats = 0
         while repeats < most_looks(judge) * tuning.PATIENCE_IN_LOCATING:
-            span = max(self.spans_of(line), key=lambda own: judge.size(own.trees))
+            span = max(self.spans_of(line), key=lambda own: judge.hopeful_size(own.trees))
             self._view.logbook.suspects = span.changes
             middle = self._middle_of(span)
             if middle is not None and self._is_worth_splitting(span):

@@ -57,8 +57,16 @@ class Prover:
                     found.hunks = group
                 return
 
+    def shows_again(self) -> Procedure[bool]:
+        """In new runs alone. The old ones were picked for showing it, and may have done so by luck."""
+        judge, pair = self._judge, self._shift.trees
+        return judge.levels.is_exact or (yield from has_worsened(judge.afresh(pair), pair))
+
     def shrink(self, found: Findings) -> Procedure[None]:
         """To the hunks that give most of it back, today or else in the shift's own state."""
+        if len(found.hunks) <= 1:
+            found.hunks_are_minimal = True
+            return
         place = self._view.graph.today if found.cure else self._shift.nodes[-1]
         whole = (found.cure, self._judge.today) if found.cure else self._shift.trees
 
