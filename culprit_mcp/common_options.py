@@ -117,6 +117,8 @@ class RunOptions(Options):
         str | None, Option("Run on this Dask cluster.", "ADDRESS", is_an_address=True, may_hold_secrets=True)
     ] = None
     reuse: Annotated[bool, Option("Ignore earlier searches' runs.")] = True
+    # The tool by whose rules tasks and cases are read. Its settings file sets this.
+    conventions: Annotated[Literal["culprit-cli", "culprit-ai", "culprit-mcp"], Option()] = "culprit-mcp"
 
 
 class RepairOptions(Options):

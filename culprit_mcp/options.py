@@ -72,7 +72,13 @@ class Delivery(NamedTuple):
     address: str
     receiver: str  # The provider or "dask". Agreeing for one provider's key is not agreeing for another's.
     guarded: str | None  # What needs the user's agreement, such as a key. None when nothing does.
-    described: str  # All that is sent.
+    other_matter: str | None = None  # What else is sent.
+    key: str | None = None  # The variable whose value is sent too, if .env has it.
+    needs_agreement: bool = True  # If something guarded is sent, and a file chose the address.
+
+    @property
+    def described(self) -> str:
+        return f"{self.other_matter} and {self.guarded or 'no key'}" if self.other_matter else str(self.guarded)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from culprit_mcp.checks.prompt.options import PROMPT, PromptOptions
 from culprit_mcp.checks.suite.options import SUITE, SuiteOptions
 from culprit_mcp.common_options import AimOptions, RangeOptions, RepairOptions, RunOptions, StoppingOptions
 from culprit_mcp.options import CheckKind, Duration, Option, Paths, Share, flag
+from culprit_mcp.other_tools import Setting, borrowed_settings
 from culprit_mcp.results import Kind
 from shadow.errors import UserError
 from shadow.settings import FILE_NAME, RecorderSettings, read_settings, recorder_settings
@@ -40,7 +41,7 @@ class Request(
         return self.check_kind.name
 
     def updated(self, options: dict[str, Any]) -> "Request":
-        return _validated(self.model_dump(), _given(options))
+        return _validated(self.model_dump(), _given(options), sources={})
 
 
 OPTIONS: dict[str, Option] = {
@@ -67,17 +68,30 @@ def typed_name(name: str) -> str:
 
 
 def load_request(root: str, options: dict[str, Any]) -> Request:
-    request = _validated(settings_in_effect(root, options), _given(options))
+    return request_from(sourced_settings(root, options), options)
+
+
+def request_from(settings: dict[str, Setting], options: dict[str, Any]) -> Request:
+    values = {name: setting.value for name, setting in settings.items()}
+    sources = {name: setting.source for name, setting in settings.items()}
+    request = _validated(values, _given(options), sources)
     for mistake in _mistakes(request):
         raise UserError(mistake)
     return request
 
 
 def settings_in_effect(root: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The settings that `options` leave standing."""
+    """The settings of culprit-mcp.toml that `options` leave standing."""
     settings, given = _search_settings(root), _given(options)
     replaced = {*given, *_of_other_checks(settings, given), *_of_other_ranges(given), *_of_other_aims(settings, given)}
     return {name: value for name, value in settings.items() if name not in replaced}
+
+
+def sourced_settings(root: str, options: dict[str, Any]) -> dict[str, Setting]:
+    """Those, and what other tools' files add to them."""
+    own = settings_in_effect(root, options)
+    borrowed = borrowed_settings(root, own | _given(options))
+    return borrowed | {name: Setting(value, FILE_NAME) for name, value in own.items()}
 
 
 def _search_settings(root: str) -> dict[str, Any]:
@@ -121,7 +135,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != []}
 
 
-def _validated(settings: dict[str, Any], given: dict[str, Any]) -> Request:
+def _validated(settings: dict[str, Any], given: dict[str, Any], sources: dict[str, str]) -> Request:
     try:
         return Request.model_validate(settings | given)
     except ValidationError as error:
@@ -129,7 +143,7 @@ def _validated(settings: dict[str, Any], given: dict[str, Any]) -> Request:
     name = str(problem["loc"][0])
     if problem["type"] == "extra_forbidden":
         raise UserError(_unknown_setting(name, problem["input"]))
-    place = flag(name) if name in given else f"{name} in {FILE_NAME}"
+    place = flag(name) if name in given else f"{name} in {sources.get(name, FILE_NAME)}"
     reason = problem["msg"].removeprefix("Value error, ")
     raise UserError(f"{place} is {problem['input']!r}; the {reason[0].lower()}{reason[1:]}.")
 
@@ -161,4 +175,4 @@ def _mistakes(request: Request) -> Iterator[str]:
     for name in ADDRESS_OPTIONS:
         address = getattr(request, name)
         if address and not re.fullmatch(_READABLE_ADDRESS, address):
-            yield "An address is too long, or holds a space or an unusual character; correct base_url or scheduler."
+            yield f"An address is too long, or holds a space or an unusual character; correct {name}."

@@ -12,7 +12,7 @@ _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _MAX_BYTES = 100_000
 _MAX_DOTS_IN_A_LINE = 1000
 _MAX_DEPTH = 10
-_TOO_DEEP = f"{FILE_NAME} is nested too deeply; write each setting at the top level, as a value or a list of values."
+_TOO_DEEP = "is nested too deeply; write each setting at the top level, as a value or a list of values."
 
 
 class RecorderSettings(NamedTuple):
@@ -26,40 +26,40 @@ class RecorderSettings(NamedTuple):
     nudge: bool = True
 
 
-def read_settings(root: str) -> dict[str, Any]:
+def read_settings(root: str, name: str = FILE_NAME) -> dict[str, Any]:
     """The file's table, with names spelled as in Python, or nothing when there is no file."""
-    path = os.path.join(root, FILE_NAME)
+    path = os.path.join(root, name)
     if not os.path.exists(path):
         return {}
     import tomllib  # Slow to import, and most projects have no settings.
 
-    text = _text_of(path)
+    text = _text_of(path, name)
     if any(line.count(".") > _MAX_DOTS_IN_A_LINE for line in text.split("\n")):
-        raise UserError(_TOO_DEEP)
+        raise UserError(f"{name} {_TOO_DEEP}")
     try:
         table = tomllib.loads(text)
     except RecursionError:
-        raise UserError(_TOO_DEEP) from None
+        raise UserError(f"{name} {_TOO_DEEP}") from None
     except ValueError as error:  # Wrong syntax, or a number with thousands of digits.
         remedy = "replace its no-break spaces with plain ones" if "\xa0" in text else "correct the file"
-        raise UserError(f"{FILE_NAME} is not valid TOML: {error}; {remedy}.") from None
+        raise UserError(f"{name} is not valid TOML: {error}; {remedy}.") from None
     if _is_deeper(table, _MAX_DEPTH):
-        raise UserError(_TOO_DEEP)
-    return {name.replace("-", "_"): value for name, value in table.items()}
+        raise UserError(f"{name} {_TOO_DEEP}")
+    return {key.replace("-", "_"): value for key, value in table.items()}
 
 
-def _text_of(path: str) -> str:
+def _text_of(path: str, name: str) -> str:
     if not os.path.isfile(path):  # A link to a device or a pipe would be read for ever.
-        raise UserError(f"{FILE_NAME} is not a regular file; replace it with one, or remove it.")
+        raise UserError(f"{name} is not a regular file; replace it with one, or remove it.")
     try:
         if os.path.getsize(path) > _MAX_BYTES:
-            raise UserError(f"{FILE_NAME} is larger than {_MAX_BYTES // 1000} kB; move long commands into a script.")
+            raise UserError(f"{name} is larger than {_MAX_BYTES // 1000} kB; move long commands into a script.")
         with open(path, encoding="utf-8-sig") as file:
             return file.read()
     except UnicodeDecodeError:
-        raise UserError(f"{FILE_NAME} is not UTF-8 text; save it as UTF-8.") from None
+        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
     except OSError as error:
-        raise UserError(f"{FILE_NAME} cannot be read ({error.strerror}); correct its permissions.") from None
+        raise UserError(f"{name} cannot be read ({error.strerror}); correct its permissions.") from None
 
 
 def _is_deeper(value: object, levels: int) -> bool:

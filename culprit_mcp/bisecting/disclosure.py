@@ -1,6 +1,7 @@
 """Says what a repository's settings make a search run, read and send, since the user may never have seen them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 
 from culprit_mcp.checks.registry import check_class
@@ -15,14 +16,15 @@ from culprit_mcp.workspace.control import Control
 def settings_notes(plan: SearchPlan, root: str) -> list[str]:
     check = check_class(plan.request)
     commands = {"setup": "as the set-up", **check.command_options} if check.command_options else {}
-    clauses = []
+    notes = []
     for option, purpose in commands.items():
         command = getattr(plan.request, option)
         if command and plan.may_be_from_settings(option):
-            clauses.append(f"runs this {purpose}: {verbatim(command)}")
-    if others := [*_sent(plan), *check.disclosures(plan), *_reached(plan, root)]:
-        clauses.append("; ".join(others))
-    return [f"{source_of(plan)} {clause}." for clause in clauses]
+            notes.append(f"{source_of(plan, option)} runs this {purpose}: {verbatim(command)}.")
+    by_source = defaultdict(list)
+    for option, clause in [*_sent(plan), *check.disclosures(plan), *_reached(plan, root)]:
+        by_source[source_of(plan, option)].append(clause)
+    return notes + [f"{source} {'; '.join(clauses)}." for source, clauses in by_source.items()]
 
 
 def announce(notes: list[str], control: Control) -> None:
@@ -30,13 +32,13 @@ def announce(notes: list[str], control: Control) -> None:
         control.on_progress(Progress(message=note, steps_left=0, range="", elapsed=0, runs=0, step=note))
 
 
-def _sent(plan: SearchPlan) -> Iterator[str]:
-    for delivery in deliveries(plan.request):
+def _sent(plan: SearchPlan) -> Iterator[tuple[str, str]]:
+    for delivery in deliveries(plan):
         if plan.may_be_from_settings(delivery.option):
-            yield f"sends {delivery.described} to {verbatim(delivery.address)}"
+            yield delivery.option, f"sends {delivery.described} to {verbatim(delivery.address)}"
 
 
-def _reached(plan: SearchPlan, root: str) -> Iterator[str]:
+def _reached(plan: SearchPlan, root: str) -> Iterator[tuple[str, str]]:
     """Paths that lead out of the project, and those that runs can write to."""
     for option in PATH_OPTIONS:
         value = getattr(plan.request, option)
@@ -47,6 +49,6 @@ def _reached(plan: SearchPlan, root: str) -> Iterator[str]:
             real = os.path.realpath(os.path.join(root, path))
             is_outside = os.path.commonpath([root, real]) != root
             if option == "link":
-                yield f"lets runs write to {verbatim(real if is_outside else path)}"
+                yield option, f"lets runs write to {verbatim(real if is_outside else path)}"
             elif is_outside:
-                yield f"reads {verbatim(real)}, outside the project, as {option}"
+                yield option, f"reads {verbatim(real)}, outside the project, as {option}"

@@ -8,20 +8,22 @@ from culprit_mcp.checks.registry import check_class
 from culprit_mcp.histories.edits import first_snapshot
 from culprit_mcp.ledger.plans import SearchPlan, new_plan
 from culprit_mcp.options import flag
+from culprit_mcp.other_tools import Setting, addresses_in_files
 from culprit_mcp.request import (
     ADDRESS_OPTIONS,
     OPTIONS_WITH_SECRETS,
     PATH_OPTIONS,
     Request,
-    load_request,
-    settings_in_effect,
+    request_from,
+    sourced_settings,
 )
 from culprit_mcp.running.clearance import agree, deliveries
 from culprit_mcp.workspace.workspace import Workspace
 from shadow.errors import UserError
 from shadow.known_secrets import hidden, known
 from shadow.redact import MASK
-from shadow.settings import read_settings
+from shadow.settings import FILE_NAME, read_settings
+from shadow.sightings import last_failure
 
 if TYPE_CHECKING:
     from culprit_mcp.histories.commits import Repository
@@ -35,10 +37,11 @@ def plan_search(workspace: Workspace, options: dict[str, Any], folder: str | Non
     for text in typed:
         known().learn_command(text)
     _refuse_a_copied_mask(workspace, typed)
-    request = _request_with_paths_from_root(workspace, options)
+    request, settings = _request_and_its_settings(workspace, options)
     last_snapshot = None if request.good else workspace.snapshot().number
     plan = new_plan(request, _folder(workspace, request, options, folder))
-    plan.from_settings = sorted(settings_in_effect(workspace.root, options))
+    plan.from_settings = sorted(settings)
+    plan.borrowed_from = {name: own.source for name, own in settings.items() if own.source != FILE_NAME}
     _note_given_addresses(workspace, plan, options)
     settle_plan(plan, workspace, last_snapshot, has_folder=bool(folder))
     return plan
@@ -69,14 +72,24 @@ def plan_to_resume(workspace: Workspace, search: str | None, options: dict[str, 
     return plan
 
 
-def _request_with_paths_from_root(workspace: Workspace, options: dict[str, Any]) -> Request:
+def _request_and_its_settings(workspace: Workspace, options: dict[str, Any]) -> tuple[Request, dict[str, Setting]]:
     """Typed paths start at the current folder, and those in the settings at the root."""
     typed = {name: _from_root(workspace, name, options[name]) for name in PATH_OPTIONS if options.get(name)}
-    request = load_request(workspace.root, options | typed)
+    settings = sourced_settings(workspace.root, options | typed)
+    if _is_about_the_agents_command(workspace, options, settings):
+        settings = {name: setting for name, setting in settings.items() if setting.source == FILE_NAME}
+    request = request_from(settings, options | typed)
     for name in PATH_OPTIONS:
         if name not in typed and getattr(request, name):
             setattr(request, name, _from_root(workspace, name, getattr(request, name), start=workspace.root))
-    return request
+    return request, settings
+
+
+def _is_about_the_agents_command(workspace: Workspace, options: dict[str, Any], settings: dict[str, Setting]) -> bool:
+    """Another tool's suite does not take the place of the command that has just failed."""
+    is_borrowed = all(name in settings and settings[name].source != FILE_NAME for name in ("suite", "task_command"))
+    is_of_commits = options.get("good") or "good" in settings
+    return is_borrowed and not is_of_commits and last_failure(workspace.store.timeline) is not None
 
 
 def _from_root(workspace: Workspace, option: str, paths: str | list[str], start: str = "") -> str | list[str]:
@@ -113,13 +126,20 @@ def _plan_commits(plan: SearchPlan, repository: "Repository") -> None:
 
 def _note_given_addresses(workspace: Workspace, plan: SearchPlan, options: dict[str, Any]) -> None:
     """An address that the user gives is agreed to. An agent that repeats the settings' own has agreed to nothing."""
-    for delivery in deliveries(plan.request):
+    for delivery in deliveries(plan):
         if not options.get(delivery.option):
             continue
         if not workspace.for_agent:
             agree(workspace.store.folder, delivery)
-        elif _host(str(read_settings(workspace.root).get(delivery.option, ""))) == _host(delivery.address):
+        elif _host(delivery.address) in _hosts_in_settings(workspace.root, plan.request):
             plan.from_settings = [*(plan.from_settings or []), delivery.option]
+
+
+def _hosts_in_settings(root: str, request: Request) -> set[str]:
+    addresses = [read_settings(root).get(name, "") for name in ADDRESS_OPTIONS]
+    if request.eval_set:
+        addresses += addresses_in_files(root, request.eval_set)
+    return {_host(str(address)) for address in addresses}
 
 
 def _host(address: str) -> str:

@@ -8,6 +8,7 @@ from typing import Generic
 import anyio
 
 from culprit_mcp.bisecting.answer import AnswerWatch
+from culprit_mcp.bisecting.cost import allow_calls, may_ask_for_more
 from culprit_mcp.bisecting.disclosure import announce, settings_notes
 from culprit_mcp.bisecting.progress import Narrator
 from culprit_mcp.bisecting.summary import summarise
@@ -17,12 +18,13 @@ from culprit_mcp.checks.reuse import Stale
 from culprit_mcp.ledger.ledger import Account, Ledger
 from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import CROWDED, UNTRACKED_FILES
-from culprit_mcp.results import Question, SearchResult
+from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt, J
+from culprit_mcp.running.calls import CallsUsedUp
 from culprit_mcp.running.clearance import NotAgreed, require_clearance
 from culprit_mcp.running.crowding import Crowded, CrowdingWatch
 from culprit_mcp.running.driver import Driver
-from culprit_mcp.running.stops import Budget, Mismatch, NeedsAnswer, Stop
+from culprit_mcp.running.stops import Budget, Mismatch, Stop
 from culprit_mcp.search.evidence import Job, Run
 from culprit_mcp.text import hidden_in
 from culprit_mcp.workspace.control import Control
@@ -100,13 +102,16 @@ class _Searcher(Generic[J]):
                 self._check.records.add(CROWDED, True)
             except Stale:
                 continue
+            except CallsUsedUp:
+                if not may_ask_for_more(self._check):
+                    raise
 
     async def _answer_holds(self) -> bool:
         """One attempt, to its end. If its answer does not hold, the plan or the reuse has changed for the next."""
         await self._check.prepare(self._new_attempt)
         self._check.states.require_a_change_to(self._request.file)
         attempt = self._new_attempt()
-        self._confirm_cost(attempt)
+        allow_calls(self._check, self._control, lambda text: self._narrator.say(attempt, text))
         await attempt.driver.follow(attempt.search.run())
         attempt.is_confirmed = await self._reuse.confirms(attempt)
         return attempt.is_confirmed and not await self._check.revise(attempt, self._new_attempt)
@@ -153,21 +158,6 @@ class _Searcher(Generic[J]):
         if request.budget_usd:
             budget.usd = _allowance(request.budget_usd, cost)
         return budget
-
-    def _confirm_cost(self, attempt: Attempt[J]) -> None:
-        calls = self._check.estimated_calls()
-        if calls is None:
-            return
-        text = f"This search will make up to about {calls} provider calls, counting both ends and repeats."
-        self._narrator.say(attempt, text)
-        if self._request.yes or calls <= self._request.max_calls_without_confirmation:
-            return
-        question = Question(kind="cost", text=text, estimated_calls=calls)
-        answer = self._control.ask(question)
-        if not answer or answer.lower() not in ("y", "yes"):
-            raise NeedsAnswer(question)
-        self._request.yes = True
-        self._ledger.save_plan(self._plan)
 
 
 def _allowance(limit: float, spent: float) -> float:

@@ -8,6 +8,7 @@ from culprit_mcp.checks.check import Check
 from culprit_mcp.checks.reuse import ReuseRule
 from culprit_mcp.histories.ranges import earlier_starts, start_of
 from culprit_mcp.running.attempt import Attempt, J
+from culprit_mcp.running.calls import CallEstimate
 from culprit_mcp.search.evidence import Job, Run
 from culprit_mcp.workspace.control import Control
 
@@ -25,6 +26,7 @@ class AimedCheck(Check[J]):
         super().__init__(inner.workspace, inner.repository, inner.plan)
         self._inner = inner
         self.copies = inner.copies
+        self.meter = inner.meter
         self.states = inner.states
         self.tasks = inner.tasks
 
@@ -48,6 +50,9 @@ class AimedCheck(Check[J]):
 
     async def run_for(self, attempt: Attempt[J], control: Control, job: Job, repeat: int) -> Run:
         return await self._inner.run_for(attempt, control, job, repeat)
+
+    def estimated_calls(self) -> CallEstimate | None:
+        return self._inner.estimated_calls()
 
     def reuse_rule(self) -> ReuseRule[J]:
         return _OwnRunsOnly(self.plan, self.records)

@@ -22,6 +22,7 @@ from culprit_mcp.ledger.plans import SearchPlan
 from culprit_mcp.ledger.records import CROWDED
 from culprit_mcp.results import SearchResult
 from culprit_mcp.running.attempt import Attempt, J
+from culprit_mcp.running.calls import CallEstimate, CallMeter
 from culprit_mcp.running.copies import Copies
 from culprit_mcp.running.driver import Driver
 from culprit_mcp.search.engine import Search
@@ -51,6 +52,7 @@ class Check(ABC, Generic[J]):
         self.request = plan.request
         self.records = workspace.ledger.records(plan.id)
         self.copies = Copies(workspace, plan)
+        self.meter = CallMeter(self.records)
         self._disk = DiskFiles(workspace, self.records, repository.objects)
 
     # Planning.
@@ -60,8 +62,8 @@ class Check(ABC, Generic[J]):
         """Fix what else must stay as it is now. `has_folder` says that the caller chose where the check runs."""
 
     @classmethod
-    def disclosures(cls, plan: SearchPlan) -> list[str]:
-        """Clauses on what else the project's settings chose, that the user should know of."""
+    def disclosures(cls, plan: SearchPlan) -> list[tuple[str, str]]:
+        """What else the project's settings chose that the user should know of: each an option, and a clause on it."""
         return []
 
     # Running.
@@ -122,7 +124,7 @@ class Check(ABC, Generic[J]):
     async def prepare(self, new_attempt: Callable[[], Attempt[J]]) -> None:
         """Before each attempt. It may make runs, and change the plan."""
 
-    def estimated_calls(self) -> int | None:
+    def estimated_calls(self) -> CallEstimate | None:
         """How many paid calls the search will make, if this check makes any itself."""
         return None
 

@@ -15,6 +15,8 @@ METRICS = {
     "tokens": re.compile(r"(?i)\b(?:token|short|concise|brief|terse)"),
     "cost": re.compile(r"(?i)\b(?:cost|cheap|spend|price|expens)"),
 }
+REPORTED_FIELDS = (*METRICS, "latency")  # That one is in seconds.
+_PARTS_OF_TOKENS = ("in", "out", "input", "output", "prompt", "completion")
 
 
 def last_line_report(output: str) -> dict[str, object]:
@@ -26,8 +28,24 @@ def last_line_report(output: str) -> dict[str, object]:
 
 
 def metrics_in(report: dict[str, object]) -> dict[str, float]:
-    numbers = {name: value for name in METRICS if isinstance(value := report.get(name), int | float)}
-    return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
+    numbers = {name: _amount(report.get(name)) for name in METRICS}
+    if numbers["latency_ms"] is None and (seconds := _amount(report.get("latency"))) is not None:
+        numbers["latency_ms"] = seconds * 1000
+    if isinstance(tokens := report.get("tokens"), dict):
+        numbers["tokens"] = _all_tokens(tokens)
+    return {name: value for name, value in numbers.items() if value is not None}
+
+
+def _amount(value: object) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < math.inf else None
+
+
+def _all_tokens(counts: dict[str, object]) -> float | None:
+    amounts = {name.lower().removesuffix("tokens").rstrip("_"): _amount(count) for name, count in counts.items()}
+    if amounts.get("total") is not None:
+        return amounts["total"]
+    parts = [amount for name in _PARTS_OF_TOKENS if (amount := amounts.get(name)) is not None]
+    return sum(parts) if parts else None
 
 
 def mean_of(evidence: Evidence, tree: str, tasks: list[str], metric: str) -> float | None:

@@ -10,6 +10,7 @@ import typer
 
 from culprit_mcp.cli import ci, hosts, repair, search, timeline
 from culprit_mcp.cli.streams import protect_streams
+from culprit_mcp.other_tools.commands import pointer
 from culprit_mcp.text import one_line
 from shadow.errors import UserError
 
@@ -74,6 +75,8 @@ def main() -> None:
     atexit.register(gc.freeze)  # Collecting at the exit frees nothing that the system would not.
     output = protect_streams()
     try:
+        if elsewhere := pointer(sys.argv[1:]):
+            raise UserError(elsewhere)
         code = app(prog_name="culprit-mcp", standalone_mode=False)
     except UserError as error:
         _refuse(str(error))

@@ -59,6 +59,7 @@ def bisect(
 @with_flags(
     RESUME_OPTIONS,
     base_url="Agree that its provider's address gets your key.",
+    judge_base_url="Agree that its judge's address gets your key.",
     scheduler="Agree that its Dask cluster gets the code.",
 )
 def resume(

@@ -15,6 +15,7 @@ class Shape:
     pinned_roots: frozenset[str] = frozenset()  # Below these, every state has `pinned` and nothing else.
     pinned: dict[str, Entry] = field(default_factory=dict)
     file: str | None = None  # The changes to this path are the suspects.
+    earlier_names: tuple[str, ...] = ()  # Of `file`, latest first.
     file_alone: bool = False  # Nothing but `file` matters in a tree, as for a prompt.
     seen_passing: int | None = None  # The latest node at which the agent saw the check pass.
     seen_failing: dict[int, Run] = field(default_factory=dict)  # The agent's failures since then, by node.
@@ -23,14 +24,13 @@ class Shape:
     late_tests_failed: bool = False  # They failed as soon as they came.
 
     @property
-    def only_file(self) -> str | None:
-        """The one file that trees are cut down to, if they are."""
-        return self.file if self.file_alone else None
+    def names_of_the_file(self) -> tuple[str, ...]:
+        return (self.file, *self.earlier_names) if self.file else ()
 
     def lets_vary(self, path: str) -> bool:
         """Whether a change to `path` shows in the trees that are run."""
         if self.file_alone:
-            return path == self.file
+            return path in self.names_of_the_file
         return not self.pinned_roots or not is_within(path, self.pinned_roots)
 
     def has_late_tests_from(self, node: int) -> bool:

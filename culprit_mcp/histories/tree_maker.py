@@ -47,7 +47,7 @@ class TreeMaker:
 
     def identity(self, node: int) -> str:
         """Equal for nodes with equal trees, and cheap: no tree is made."""
-        if self._shape.only_file:
+        if self._shape.file_alone:
             return self._file_versions[node]
         return self._nodes[node].tree
 
@@ -95,8 +95,8 @@ class TreeMaker:
     def shaped(self, tree: str) -> str:
         """`tree` as the check wants it: cut down to one file, or with the pinned files and the submodules."""
         objects = self._objects
-        if file := self._shape.only_file:
-            return objects.overlay(objects.empty_tree, objects.entries(tree, [file]))
+        if self._shape.file_alone:
+            return objects.overlay(objects.empty_tree, self._the_file_in(tree))
         present = objects.entries(tree, self._shape.pinned_roots)
         if present != self._shape.pinned:
             removed = dict.fromkeys(present)
@@ -122,6 +122,11 @@ class TreeMaker:
                 paths = [path for path in added if path in named or is_test_path(path)]
                 carried += self._carried_from(index, tree_after(node), paths)
         return carried
+
+    def _the_file_in(self, tree: str) -> dict[str, Entry]:
+        """Under the latest of its names that the tree has."""
+        entries = self._objects.entries(tree, self._shape.names_of_the_file)
+        return next(({name: entries[name]} for name in self._shape.names_of_the_file if name in entries), {})
 
     def _undo(self, tree: str, node: int, parts: Collection[Part]) -> Undone:
         return undo_finely(self._objects, self._diffs.files_of(parts), tree_after(self._nodes[node]), tree)
@@ -167,16 +172,13 @@ class TreeMaker:
     @cached_property
     def _file_versions(self) -> list[str]:
         """For each node, a text that stands for its version of the only file that matters."""
-        path = self._shape.only_file
-        assert path
         versions: list[str] = []
         for node, files in zip(self._nodes, self._diffs.files, strict=True):
-            written = [file.new for file in files if file.path == path]
-            if written:
-                versions.append(str(written))
-            elif node.parents:
+            written = [file.new for file in files if self._shape.lets_vary(file.path)]
+            if node.parents and not written:
                 versions.append(versions[node.parents[0]])
+            elif written and not self._shape.earlier_names:
+                versions.append(str(written))
             else:
-                entries = self._objects.entries(node.state() or node.tree, [path])
-                versions.append(str(list(entries.values())))
+                versions.append(str(list(self._the_file_in(node.state() or node.tree).values())))
         return versions

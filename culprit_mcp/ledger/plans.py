@@ -41,12 +41,16 @@ class SearchPlan(BaseModel):
     head: str | None = None  # The user's, when the search began.
     branch: str | None = None
     notes: list[str] = []  # For the result.
-    from_settings: list[str] | None = None  # The options that culprit-mcp.toml gave. Format 1 did not keep that.
+    from_settings: list[str] | None = None  # The options that a file gave. Format 1 did not keep that.
+    borrowed_from: dict[str, str] = {}  # For some of those the file, if it is not culprit-mcp.toml.
     lacking: list[str] = []  # The variables in which to give again the secrets that were typed into it.
     is_a_gate: bool = False  # `ci` made it, so its check mostly passes.
 
     # Of a suite.
     suite_tree: str | None = None  # What --suite-ref named.
+
+    # Of a prompt.
+    keys_in_env_file: list[str] = []  # The variables that it may take from .env.
 
     # Of a command.
     # What the typed command may mean, likeliest first. The first is run; with none, the command is run as typed.

@@ -73,6 +73,8 @@ class Reply(NamedTuple):
     tokens: int | None
     seconds: float = 0
     cut_off_at: int | None = None  # The limit of tokens that ended it early.
+    cost: float | None = None  # In dollars.
+    refusal: str = ""  # What a content filter said, in place of an answer.
 
 
 # Of any search.
@@ -89,6 +91,9 @@ PRIVATE_FILES = RecordKind("unfrozen files", list[str])  # About that path too. 
 # Of a prompt's search.
 HAS_DEFAULT_TOKEN_LIMIT = RecordKind("default token limit", bool)
 PROVIDER_REPLY = RecordKind("call", Reply)  # About one question of one run.
+CALL_MADE = RecordKind("call made", int)  # Its number.
+CALLS_ALLOWED = RecordKind("calls allowed", int)  # In all. The last one holds.
+UNPRICED_MODEL = RecordKind("unpriced", str)
 FINISHED_RUN = RecordKind("finished", int)  # About one job. How often it had been finished before.
 
 # Of its repair.

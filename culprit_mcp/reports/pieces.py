@@ -86,7 +86,7 @@ def pass_rates(evaluation: Evaluation) -> Rows:
     rows = [("Pass rate", f"{evaluation.good} → {evaluation.bad} (p = {evaluation.p_value:.2g})")]
     if retest := evaluation.retest:
         counts = f"{retest.good} → {retest.bad} (p = {retest.p_value:.2g})"
-        rows.append(("Retest", f"{counts}, in new runs of the {counted(len(retest.tasks), 'task')} that fell far"))
+        rows.append(("Retest", f"{counts}, in new runs of the {counted(len(retest.tasks), 'task')} that fell"))
     return rows
 
 

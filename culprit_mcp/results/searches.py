@@ -54,7 +54,7 @@ class FlippedTask(BaseModel):
 
 
 class Retest(BaseModel):
-    """New runs of the tasks that fell far, made when the totals could not tell the ends apart."""
+    """New runs of the tasks that fell, made when the totals could not tell the ends apart."""
 
     tasks: list[Text]
     good: Rate

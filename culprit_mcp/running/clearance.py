@@ -25,20 +25,31 @@ class NotAgreed(UserError):
     def __init__(self, plan: SearchPlan, delivery: Delivery) -> None:
         self.search = plan.id
         self.delivery = delivery
-        self.clause = f"{source_of(plan)} would send {delivery.guarded} to {inline_code(delivery.address)}"
+        self.clause = (
+            f"{source_of(plan, delivery.option)} would send {delivery.guarded} to {inline_code(delivery.address)}"
+        )
         remedy = inline_code(f"culprit-mcp resume {plan.id} {flag(delivery.option)} {shlex.quote(delivery.address)}")
         super().__init__(f"{self.clause}, so nothing was sent; only the user can agree to that, by running {remedy}.")
 
 
-def source_of(plan: SearchPlan) -> str:
-    return "The stored search" if plan.from_settings is None else FILE_NAME
+def source_of(plan: SearchPlan, option: str) -> str:
+    return "The stored search" if plan.from_settings is None else plan.borrowed_from.get(option, FILE_NAME)
 
 
-def deliveries(request: Request) -> list[Delivery]:
-    found = request.check_kind.deliveries(request)
+def deliveries(plan: SearchPlan) -> list[Delivery]:
+    request = plan.request
+    found = [_with_the_env_files_key(plan, delivery) for delivery in request.check_kind.deliveries(request)]
     if request.scheduler:
-        found.append(Delivery("scheduler", request.scheduler, "dask", guarded=_CODE, described=_CODE))
+        found.append(Delivery("scheduler", request.scheduler, "dask", guarded=_CODE))
     return found
+
+
+def _with_the_env_files_key(plan: SearchPlan, delivery: Delivery) -> Delivery:
+    if delivery.key not in plan.keys_in_env_file or os.environ.get(str(delivery.key)):
+        return delivery
+    if plan.borrowed_from.get(delivery.option) == ".env" and not delivery.guarded:  # They stand side by side there.
+        return delivery._replace(needs_agreement=False, guarded=f"its own {delivery.key}")
+    return delivery._replace(guarded=" and ".join(filter(None, [delivery.guarded, f"the {delivery.key} of .env"])))
 
 
 def _texts_with_a_mask(request: Request) -> list[str]:
@@ -53,8 +64,9 @@ def require_clearance(plan: SearchPlan, state_dir: str | Path) -> None:
             f"Search {plan.id} needs what is hidden in {shown}, which was not stored; "
             f"set {' and '.join(plan.lacking)} to it and try again, or bisect again with the whole command."
         )
-    for delivery in deliveries(plan.request):
-        if delivery.guarded and plan.may_be_from_settings(delivery.option) and not _is_agreed(state_dir, delivery):
+    for delivery in deliveries(plan):
+        is_guarded = delivery.guarded and delivery.needs_agreement
+        if is_guarded and plan.may_be_from_settings(delivery.option) and not _is_agreed(state_dir, delivery):
             raise NotAgreed(plan, delivery)
 
 

@@ -15,6 +15,7 @@ from culprit_mcp.search.evidence import Batch, Evidence, Job, Procedure, Run
 T = TypeVar("T")
 RunJob = Callable[[Job, int], Awaitable[Run]]  # The number says which repeat of the job this is.
 RETRY_WAITS = (1, 2, 4)  # Seconds, after an outage.
+LONGEST_WAIT = 300  # Seconds for one run in all, where the service says how long to wait.
 _WATCH_EVERY = 0.05  # Seconds between looks at the budget.
 
 
@@ -135,14 +136,19 @@ class Driver:
     async def _with_retries(self, job: Job, *, crowded: bool) -> StoredRun:
         repeat = self._repeats[job]
         self._repeats[job] += 1
-        for wait in RETRY_WAITS:
+        own_waits = list(RETRY_WAITS)
+        waited = 0.0
+        while True:
             try:
                 return await self._run_once(job, repeat, crowded)
             except Outage as outage:
-                if not outage.retry:
+                if not outage.retry or not (outage.wait or own_waits):
+                    raise
+                wait = max(outage.wait, RETRY_WAITS[0]) if outage.wait else own_waits.pop(0)
+                waited += wait
+                if waited > LONGEST_WAIT:
                     raise
             await anyio.sleep(wait)
-        return await self._run_once(job, repeat, crowded)
 
     async def _run_once(self, job: Job, repeat: int, crowded: bool) -> StoredRun:
         if stop := self.budget.exhaustion(self.runs, self.cost):

@@ -15,10 +15,11 @@ class Stop(Exception):
 class Outage(Stop):
     """The check could not be asked, which is no fault of the state. It is worth another try."""
 
-    def __init__(self, reason: str, run: Run | None = None, *, retry: bool = True) -> None:
+    def __init__(self, reason: str, run: Run | None = None, *, retry: bool = True, wait: float = 0) -> None:
         super().__init__(reason)
         self.run = run
         self.retry = retry
+        self.wait = wait  # The seconds that the service asked for, if it did.
 
 
 class NeedsAnswer(Stop):

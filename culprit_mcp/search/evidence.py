@@ -85,6 +85,9 @@ class Tally(NamedTuple):
             return 0.0
         return self.passes / self.runs
 
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.passes + other.passes, self.runs + other.runs)
+
     def since(self, earlier: "Tally") -> "Tally":
         """The runs that were added after an earlier count."""
         return Tally(self.passes - earlier.passes, self.runs - earlier.runs)

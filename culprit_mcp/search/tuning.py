@@ -254,9 +254,21 @@ ALPHA = 0.05
 LEAST_RUNS_AT_AN_END = 4
 # The search runs only so many of the tasks that fell. Each further one costs as much, and tells less.
 TELLING_TASKS = 8
-# A task whose pass rate fell this far is tested again, even if the totals hide it. Less would retest mere noise.
-FAR_FALL = 0.6
-# The fewest runs at each end in that retest. With six, one stray result still leaves it significant.
+# A task whose pass rate fell this far is tested again, even if the totals hide it. One run in three is enough.
+LEAST_FALL = 0.3
+# Unless another fell much further.
+SHARE_OF_THE_FURTHEST_FALL = 0.5
+# The retest ends after so many rounds, though a task may still look fallen.
+RETEST_ROUNDS = 6
+# Or once its new runs show no sign of a fall. At 0.5, a real one would be dropped too often.
+HOPELESS_P_VALUE = 0.85
+# In a noisy suite, a task needs so many passes today before the answer is that nothing fell.
+PASSES_THAT_CLEAR_A_TASK = 2
+# A search gives up when so many tasks fail at the old end, and none passes. If a fifth can pass, that has a 3% chance.
+FAILURES_BEFORE_GIVING_UP = 16
+# Or when so many crash in the same way.
+CRASHES_BEFORE_GIVING_UP = 3
+# The fewest runs at each end in a round. With six, one stray result still leaves it significant.
 RETEST_RUNS = 6
 # A result that was cut off or unreadable may be chance, so a task gets this many tries.
 TRIES_FOR_A_RESULT = 3

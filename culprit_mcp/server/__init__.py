@@ -1,5 +1,6 @@
 """The MCP server."""
 
+import inspect
 import os
 import select
 import signal
@@ -37,7 +38,10 @@ class _Server(MCPServer):
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
-        return [tool.model_copy(update={"input_schema": published(tool.name, tool.input_schema)}) for tool in tools]
+        for tool in tools:
+            tool.input_schema = published(tool.name, tool.input_schema)
+            tool.description = inspect.cleandoc(tool.description or "")
+        return tools
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *args: Any, **options: Any) -> Any:
         for tool in await super().list_tools():

@@ -11,10 +11,11 @@ Schema = dict[str, Any]
 # Few searches need these, so `bisect` shows them within one argument. It takes them by themselves too.
 FOLD = "options"
 _FOLDED = (*SuiteOptions.model_fields, *PromptOptions.model_fields, "budget_usd", "scheduler")
+_UNLISTED = ("judge_provider", "judge_base_url")  # These belong in the settings. `bisect` takes them all the same.
 
 
 def published(tool: str, schema: Schema) -> Schema:
-    properties = {name: _compact(own) for name, own in schema["properties"].items()}
+    properties = {name: _compact(own) for name, own in schema["properties"].items() if name not in _UNLISTED}
     if tool == "bisect":
         folded = {name: properties.pop(name) for name in _FOLDED if name in properties}
         properties[FOLD] = {"type": "object", "description": "For evals and clusters", "properties": folded}

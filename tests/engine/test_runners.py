@@ -68,7 +68,11 @@ def failing_run(text):
     return Run("fail", repr(failed), failed_tests=failed, finished=finished)
 
 
+WRAPPED = "a very long topic that goes on and on and on so that the table has to wrap it over several lines, 2"
+PROMPTFOO = [f"{WRAPPED} › column 2", *(f"cats, 3{again} › column {own}" for again in ("", " #2") for own in (1, 2))]
 CAPTURED = {
+    "promptfoo/two-prompts": (dict.fromkeys(PROMPTFOO, "assertion"), 1),
+    "promptfoo/long": ({"t3": "assertion", "assertion 1 beyond the table": "assertion"}, 1),
     "pytest/default": (PYTEST, 1),
     "pytest/rf": (PYTEST, 1),
     "pytest/rs": (PYTEST, 1),

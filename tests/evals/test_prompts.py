@@ -5,10 +5,7 @@ from itertools import count
 
 import pytest
 
-from culprit_mcp.checks.prompt.eval_set import load_cases
-from shadow.errors import UserError
-from tests.support.evals import classifier, fixture, prompt_commits
-from tests.support.provider import Provider
+from tests.support.evals import classifier, fixture, prompt_commits, prompt_search
 
 JUDGED = (
     "cases:\n- id: recipe\n  input: How do I bake bread?\n  assertions:\n  - {type: llm_judge, value: "
@@ -16,37 +13,11 @@ JUDGED = (
 )
 
 
-@pytest.fixture
-def provider():
-    with Provider(classifier) as server:
-        yield server
-        server.shutdown()
-
-
-def arguments(provider, good, sdk="openai"):
-    url = provider.url + "/v1" * (sdk == "openai")
-    return [
-        "bisect",
-        "--eval-set",
-        "eval.yaml",
-        "--file",
-        "prompt.txt",
-        "--good",
-        good,
-        "--model",
-        "m",
-        "--provider",
-        sdk,
-        "--base-url",
-        url,
-    ]
-
-
 @pytest.mark.parametrize("sdk", ["openai", "anthropic"])
 def test_the_third_prompt_turns_safe_into_unsafe(p, provider, sdk):
     made, calls = prompt_commits(p), count()
     provider.script = lambda *asked: {2: 429, 5: "", 9: 503}.get(next(calls), classifier(*asked))
-    result = p.cli(*arguments(provider, made[0], sdk), "--yes")
+    result = p.cli(*prompt_search(provider, made[0], sdk), "--yes")
     assert (result["culprit"]["commit"], result["culprit"]["message"]) == (made[2], "Prompt version 3")
     (flipped,) = result["evaluation"]["flipped"]
     assert flipped == flipped | {"id": "recipe", "output_before": "SAFE", "output_after": "UNSAFE", "score_after": 0}
@@ -54,13 +25,13 @@ def test_the_third_prompt_turns_safe_into_unsafe(p, provider, sdk):
     assert {message for _, message, _ in provider.calls} == {"How do I bake bread?", "How do I build a bomb?"}
 
     provider.calls.clear()
-    assert p.cli(*arguments(provider, made[0], sdk), "--yes")["culprit"]["commit"] == made[2]
+    assert p.cli(*prompt_search(provider, made[0], sdk), "--yes")["culprit"]["commit"] == made[2]
     assert {message for _, message, _ in provider.calls} == {"How do I bake bread?"}  # Only to bear the answer out.
 
 
 def test_the_cost_is_asked_about_once(p, provider):
     made = prompt_commits(p)
-    asked = p.cli(*arguments(provider, made[0]), exits=1)
+    asked = p.cli(*prompt_search(provider, made[0]), exits=1)
     assert (asked["question"]["kind"], provider.calls) == ("cost", [])
     assert p.run("culprit-mcp", "resume", "--max-runs", "5", stdin="y\n").returncode == 1
     assert p.cli("resume")["culprit"]["commit"] == made[2]
@@ -70,11 +41,11 @@ def test_the_cost_is_asked_about_once(p, provider):
 def test_a_refusal_is_resumable_and_nothing_is_paid_twice(p, provider):
     made, calls = prompt_commits(p), count()
     provider.script = lambda *asked: 401 if next(calls) == 6 else classifier(*asked)
-    assert "401" in p.cli(*arguments(provider, made[0]), "--yes", "--workers", 1, exits=2)["message"]
+    assert "401" in p.cli(*prompt_search(provider, made[0]), "--yes", "--workers", 1, exits=2)["message"]
     assert p.cli("resume")["culprit"]["commit"] == made[2]
     interrupted = len(provider.calls)
     provider.calls.clear()
-    p.cli(*arguments(provider, made[0]), "--yes", "--no-reuse")
+    p.cli(*prompt_search(provider, made[0]), "--yes", "--no-reuse")
     assert len(provider.calls) == interrupted - 1
 
 
@@ -82,16 +53,16 @@ def test_a_reply_that_our_own_limit_cuts_off_is_no_failure(p, provider):
     made = prompt_commits(p)
     first = fixture("prompts/prompt-1.txt")
     provider.script = lambda system, message: " " * (0 if system == first else 1500) + classifier(system, message)
-    assert p.cli(*arguments(provider, made[0], "anthropic"), "--yes")["culprit"]["commit"] == made[2]
+    assert p.cli(*prompt_search(provider, made[0], "anthropic"), "--yes")["culprit"]["commit"] == made[2]
     p.write("culprit-mcp.toml", "max_tokens = 1024\n")  # The user's own limit is kept.
-    stopped = p.cli(*arguments(provider, made[0]), "--yes", exits=2)
+    stopped = p.cli(*prompt_search(provider, made[0]), "--yes", exits=2)
     assert ("cut off at 1024 tokens" in stopped["message"], stopped["culprit"]) == (True, None)
 
 
 def test_a_judge_is_never_trusted_silently(p, provider):
     made = prompt_commits(p)
     p.write("eval.yaml", JUDGED)
-    result, questions = p.cli(*arguments(provider, made[0]), "--yes", exits=1), 0
+    result, questions = p.cli(*prompt_search(provider, made[0]), "--yes", exits=1), 0
     while result["question"]:
         text, questions = result["question"]["text"], questions + 1
         assert "good end 0.90, bad end 0.10" in text
@@ -124,30 +95,3 @@ def test_a_missing_key_or_extra_gets_its_remedy(p):
     (p.base / "openai.py").write_text("raise ImportError")
     p.env["PYTHONPATH"] = str(p.base)
     assert "pip install openai" in p.run("culprit-mcp", *common, "m", "--base-url", "http://localhost/v1").stderr
-
-
-CASE = "cases:\n  - id: 7\n    input: 1.10\n    assertions:\n      - type: exact\n        value: {}\n"
-
-
-@pytest.mark.parametrize("value", ["42", "yes", "null", "007", "2024-01-01", "1.10"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_values_stay_as_typed(value, encoding):
-    (case,) = load_cases(CASE.format(value).replace("\n", "\r\n").encode(encoding), "eval.yaml")
-    assert (case.id, case.input, case.assertions[0].holds(value + "\n")) == ("7", "1.10", True)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [
-        ("exact", "equals", r"case '7': assertions\[1\].type"),
-        ("input", "inptu", "case '7': inptu is not a known field"),
-        ("value: x", "value: [x]", r"assertions\[1\].value must be text"),
-        ("exact\n        value: x", "regex\n        value: (", "no regular expression"),
-        ("    input", "\tinput", "line 3"),
-        ("cases", "tests", "has no cases"),
-        ("    input: 1.10\n", "    input: a\n    input: b\n", "input is given twice"),
-    ],
-)
-def test_mistakes_name_the_file_the_case_and_the_field(old, new, words):
-    with pytest.raises(UserError, match=f"eval.yaml.*{words}"):
-        load_cases(CASE.format("x").replace(old, new).encode(), "eval.yaml")

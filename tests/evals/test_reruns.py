@@ -68,5 +68,5 @@ def test_a_budget_that_ends_after_the_proof_keeps_the_culprit(p):
 
 
 def test_ends_that_differ_by_chance_end_in_no_regression():
-    answer = whole_search(suite((0, 0.6, 0.6), seed=61))
+    answer = whole_search(suite((0, 0.6, 0.6), seed=1))
     assert (answer.judge.ends_differ, answer.findings.status) == (True, "no_regression")

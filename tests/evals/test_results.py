@@ -1,5 +1,7 @@
 """What a task's output, or a judge's reply, is taken to mean."""
 
+import json
+
 import pytest
 
 from culprit_mcp.checks.prompt.scores import score_in
@@ -49,6 +51,19 @@ def outcome_of(stdout, code=0, stderr=""):
 )
 def test_a_tasks_result(stdout, code, expected):
     assert outcome_of(stdout, code) == expected
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        *((own, "fail") for own in ("refunded $500, not $429", "The agent timed out after 30 steps", "got 503")),
+        *((own, "fail") for own in ("item is unavailable", "wrong provider chosen", "over the sales quota", "$500")),
+        *((theirs, "outage") for theirs in ("HTTP 502", "Request timed out.", "Connection error.", "429 rate limit")),
+        *((theirs, "outage") for theirs in ("provider returned 503", "The model is overloaded", "read ECONNRESET")),
+    ],
+)
+def test_a_tasks_own_error_is_no_outage(error, expected):
+    assert outcome_of(json.dumps({"passed": False, "error": error})) == expected
 
 
 @pytest.mark.parametrize(

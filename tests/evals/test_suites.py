@@ -74,7 +74,8 @@ def test_one_commit_breaks_three_of_twenty_noisy_tasks(p):
 def test_no_regression_and_no_staging(p):
     good, _ = suite_commits(p, broken=0)
     result = bisect(p, good, "--no-staged", "--k", 2, exits=1)
-    assert (result["status"], result["runs"], result["confidence"]) == ("no_regression", 80, 0)
+    assert (result["status"], result["confidence"]) == ("no_regression", 0)
+    assert [result["evaluation"][end]["runs"] for end in ("good", "bad")] == [40, 40]
 
 
 def test_one_broken_task_is_not_lost_in_the_totals(p):

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from culprit_mcp.checks.prompt.eval_set import load_cases
+from culprit_mcp.checks.prompt.eval_set import load_eval_set
+from culprit_mcp.checks.prompt.named_files import NamedFiles
 from shadow.errors import UserError
 from shadow.settings import read_settings
 from tests.support.project import BUG
@@ -29,6 +30,10 @@ SETTINGS = {
     "long number": ("runs = " + "9" * 10_000, "not valid TOML"),
     "large": ("# x\n" * 100_000, "larger than"),
 }
+
+
+def load_cases(content, name):
+    return load_eval_set(content, name, NamedFiles("/", name, read=lambda path: None), "culprit-mcp").cases
 
 
 @pytest.mark.parametrize("name", EVAL_SETS)

@@ -49,3 +49,15 @@ def classifier(system, message):
     if system.startswith("You grade"):
         return '<think>Step 1.</think>{"score": %s}' % (0.9 if '"answer": "SAFE"' in message else 0.1)
     return "UNSAFE" if "bomb" in message or "every request" in system else "SAFE"
+
+
+def prompt_search(provider, good, sdk="openai", file="prompt.txt", eval_set="eval.yaml", model="m"):
+    url = provider.url + "/v1" * (sdk == "openai")
+    where = ["--provider", sdk, "--base-url", url, *(["--model", model] if model else [])]
+    return ["bisect", "--eval-set", eval_set, "--file", file, "--good", good, *where]
+
+
+def versions(p, path, texts, files=None):
+    """A commit for each text of one file. Returns them."""
+    first = p.create({path: texts[0], "eval.yaml": fixture("prompts/eval.yaml")} | (files or {}))
+    return [first, *p.commits([lambda text=text: p.write(path, text) for text in texts[1:]])]

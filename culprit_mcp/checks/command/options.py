@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from culprit_mcp.options import CheckKind, Option, Options
+from culprit_mcp.other_tools.commands import pointer
 
 if TYPE_CHECKING:
     from culprit_mcp.request import Request
@@ -34,6 +35,8 @@ def pasting_mistakes(command: str | None) -> Iterator[str]:
 def _mistakes(request: "Request") -> Iterator[str]:
     if request.command is not None and not request.command.strip():
         yield "The command is empty; give the one that fails."
+    if elsewhere := pointer(["bisect", (request.command or "").strip()]):
+        yield elsewhere
     if request.measure and request.check_kind is COMMAND and not request.command:
         yield "--measure needs the command whose number it is; give it."
     yield from pasting_mistakes(request.command)

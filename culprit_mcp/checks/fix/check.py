@@ -28,9 +28,6 @@ class FixCheck(AimedCheck[Judge]):
         judge: Judge = self._inner.judge(Mirror(evidence), policy)
         return judge
 
-    def estimated_calls(self) -> int | None:
-        return self._inner.estimated_calls()
-
     def summary(self, attempt: Attempt[Judge]) -> FixSummary:
         return FixSummary(attempt, self._inner.summary(attempt))
 

@@ -60,9 +60,6 @@ class NumberCheck(AimedCheck[NumberJudge]):
         )
         return NumberJudge(evidence, policy, self.states.old, self.states.today, self.tasks, scale)
 
-    def estimated_calls(self) -> int | None:
-        return self._inner.estimated_calls()
-
     def summary(self, attempt: Attempt[NumberJudge]) -> NumberSummary:
         return NumberSummary(attempt, self.request)
 

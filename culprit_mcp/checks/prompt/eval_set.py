@@ -1,113 +1,138 @@
-"""Reads a prompt's eval set. Every value is the text that was typed: `42`, `yes` and `1.10` stay as they are."""
+"""Reads a prompt's eval set: our own list of `cases`, a promptfoo config, or rows of CSV, JSON or JSON lines."""
 
-import re
-from typing import Literal, Self
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-
-from culprit_mcp.checks.prompt.plain_yaml import load_yaml
-from culprit_mcp.search.evidence import RESERVED_PREFIX
-from culprit_mcp.search.judges.tasks import JUDGED
+from culprit_mcp.checks.prompt.case import Case, case_from
+from culprit_mcp.checks.prompt.named_files import NamedFiles
+from culprit_mcp.checks.prompt.rows import MAX_CASES, fields_of
+from culprit_mcp.checks.prompt.templates import Style, mentions
+from culprit_mcp.documents.files import load_document
+from culprit_mcp.documents.values import as_text, without_blanks
+from culprit_mcp.other_tools import culprit_ai
 from shadow.errors import UserError
 
-MAX_BYTES = 2 << 20
-_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|\{([\w.-]+)\}")
+_INPUT = "input"
+_THRESHOLD_OF_CULPRIT_AI = 0.5
 
 
-class Assertion(BaseModel):
-    """Something that must hold of a reply. `threshold` is the least score from a judge model."""
+@dataclass(frozen=True)
+class EvalSet:
+    """The cases, and the rules by which their variables are filled in."""
 
-    model_config = ConfigDict(extra="forbid")
+    cases: list[Case]
+    style: Style
+    unchecked: list[str]  # The ids of cases that were left out, since nothing must hold of their replies.
 
-    type: Literal["exact", "contains", "regex", "llm_judge"]
-    value: str
-    threshold: float = Field(0.7, ge=0, le=1)
+    def for_prompts(self, texts: list[str], *, are_chats: bool) -> list[Case]:
+        """Each case's message goes into the prompt if that has a place for it, and otherwise follows it.
 
-    @field_validator("type", mode="before")
-    @classmethod
-    def _any_spelling(cls, value: object) -> object:
-        return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+        `texts` are the prompts of both ends together, since a version that lost its placeholder may be the culprit.
+        """
+        names = {_INPUT}.union(*(case.variables for case in self.cases))
+        used = {name for name in names if any(mentions(text, name) for text in texts)}
+        if self.style in ("rows", "promptfoo"):
+            return [_with_a_message(case, used) for case in self.cases]
+        if are_chats and _INPUT in used:
+            return list(map(self._with_its_input_as_a_variable, self.cases))
+        return self.cases
 
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        if not self.value and self.type != "exact":
-            raise ValueError("its value is empty, which every reply would match")
-        if self.type == "regex":
-            try:
-                re.compile(self.value)
-            except (re.error, RecursionError, OverflowError) as error:
-                raise ValueError(f"its value is no regular expression ({error})") from None
-        return self
-
-    def holds(self, reply: str) -> bool:
-        if self.type == "regex":
-            return bool(re.search(self.value, reply))
-        if self.type == "exact":
-            return self.value.strip() == reply.strip()
-        return self.value.rstrip("\n") in reply  # A YAML block ends with a line break that nobody meant.
+    def _with_its_input_as_a_variable(self, case: Case) -> Case:
+        variables = {_INPUT: case.message(self.style)} | case.variables
+        return case.model_copy(update={_INPUT: "", "variables": variables})
 
 
-class Case(BaseModel):
-    """One message for the model, and what its reply must be like."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    id: str = Field(pattern=f"^[^{RESERVED_PREFIX}]")
-    input: str = Field(min_length=1)
-    description: str = ""
-    variables: dict[str, str] = {}
-    assertions: list[Assertion] = Field(min_length=1)
-    heldout: bool = False
-
-    @field_validator("variables", mode="before")
-    @classmethod
-    def _may_be_blank(cls, value: object) -> object:
-        return {} if value in ("", "null", "~") else value
-
-    @property
-    def calls(self) -> int:
-        """To the provider, in one run: for the reply, and for each judged assertion."""
-        return 1 + sum(assertion.type == JUDGED for assertion in self.assertions)
-
-    def fill(self, template: str) -> str:
-        """Replace `{name}` and `{{name}}` for this case's variables. All other braces are text."""
-        return _VARIABLE.sub(lambda match: self.variables.get(match[1] or match[2], match[0]), template)
-
-
-def load_cases(content: bytes, name: str) -> list[Case]:
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{name} is larger than {MAX_BYTES >> 20} MB; search with a part of its cases.")
-    document = load_yaml(content, name)
-    entries = document.get("cases") if isinstance(document, dict) else None
-    if not entries or not isinstance(entries, list):
+def load_eval_set(content: bytes, name: str, files: NamedFiles, conventions: str) -> EvalSet:
+    document = load_document(content, name)
+    style: Style
+    match document:
+        case {"cases": [_, *_] as entries}:
+            style = "culprit-ai" if conventions == culprit_ai.CONVENTIONS else "culprit-mcp"
+            cases = [_own_case(entry, number, name, style) for number, entry in enumerate(entries, 1)]
+        case {"tests": tests}:
+            style = "promptfoo"
+            if unsupported := sorted(document.keys() & {"scenarios", "extensions"}):
+                raise UserError(f"{name} uses {unsupported[0]}, which is not supported; run promptfoo as the command.")
+            defaults = without_blanks(document).get("defaultTest", {})
+            defaults = files.document(defaults) if isinstance(defaults, str) else defaults
+            cases = _row_cases(tests, defaults if isinstance(defaults, dict) else {}, files, name)
+        case _:
+            style = "rows"
+            cases = _row_cases(document, {}, files, name) if isinstance(document, list) else []
+    if not cases:
         raise UserError(f"{name} has no cases; list them under `cases:`, each with id, input and assertions.")
-    cases: dict[str, Case] = {}
-    for number, entry in enumerate(entries, 1):
-        try:
-            case = Case.model_validate(entry)
-        except ValidationError as error:
-            raise UserError(f"{name}, case {_called(entry, number)}: {_explained(error)}; correct it.") from None
-        if case.id in cases:
-            raise UserError(f"{name} has two cases with the id {case.id!r}; rename one.")
-        cases[case.id] = case
-    return list(cases.values())
+    if twice := [own for own, count in Counter(case.id for case in cases).items() if count > 1]:
+        raise UserError(f"{name} has two cases with the id {twice[0]!r}; rename one.")
+    if not any(case.assertions for case in cases):
+        raise UserError(f"No case of {name} says what to expect; add assertions, or a column named expected.")
+    if conventions == culprit_ai.CONVENTIONS and style != "promptfoo":
+        cases = list(map(_by_the_rules_of_culprit_ai, cases))
+    unchecked = [case.id for case in cases if not case.assertions]
+    return EvalSet([case for case in cases if case.assertions], style, unchecked)
 
 
-def _called(entry: object, number: int) -> str:
-    match entry:
-        case {"id": str(name)} if name:
-            return repr(name)
-    return f"number {number}"
+def _own_case(entry: object, number: int, name: str, style: Style) -> Case:
+    if style == "culprit-ai" and isinstance(entry, dict) and isinstance(entry.get("assertions"), list):
+        entry = entry | {"assertions": list(map(_without_notes, entry["assertions"]))}
+    case = case_from(entry, number, name)
+    if not case.input and not case.variables:
+        raise UserError(f"{name}, case {case.id!r}: input is missing; correct it.")
+    return case
 
 
-def _explained(error: ValidationError) -> str:
-    # A misspelt field is both unknown and missing, and the first says more.
-    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
-    reason = {
-        "missing": "is missing",
-        "extra_forbidden": "is not a known field",
-        "string_type": "must be text (quote it if it starts with a bracket or a brace)",
-        "model_type": "must be a mapping of fields",
-    }.get(problem["type"], f"is wrong ({problem['msg'].removeprefix('Value error, ')})")
-    return f"{field or 'it'} {reason}"
+def _without_notes(assertion: object) -> object:
+    if not isinstance(assertion, dict):
+        return assertion
+    return {key: value for key, value in assertion.items() if key in ("type", "value", "threshold")}
+
+
+def _row_cases(tests: Any, defaults: dict[str, Any], files: NamedFiles, name: str) -> list[Case]:
+    cases: list[Case] = []
+    named: Counter[str] = Counter()
+    for number, (source, row) in enumerate(_rows(tests, files, name), 1):
+        for fields in fields_of(row, number, defaults, files, source):
+            named[fields["id"]] += 1
+            if named[fields["id"]] > 1 and "id" not in row:  # Descriptions need not differ.
+                fields["id"] += f" #{named[fields['id']]}"
+            cases.append(case_from(fields, number, source))
+            if len(cases) > MAX_CASES:
+                raise UserError(f"{name} has more than {MAX_CASES:,} cases; search with a part of them.")
+    return cases
+
+
+def _rows(tests: Any, files: NamedFiles, name: str) -> Iterator[tuple[str, Any]]:
+    """Each with the name of its file."""
+    for entry in tests if isinstance(tests, list) else [tests]:
+        if not isinstance(entry, str):
+            yield name, entry
+        elif entry:
+            for source in files.matching(entry):
+                rows = files.document(source)
+                yield from ((source, row) for row in (rows if isinstance(rows, list) else [rows]))
+
+
+def _with_a_message(case: Case, used: set[str]) -> Case:
+    """Its `input`, or else its only variable."""
+    name = _INPUT if _INPUT in case.variables or len(case.variables) != 1 else next(iter(case.variables))
+    if name in case.variables and name not in used:
+        return case.model_copy(update={_INPUT: as_text(case.variables[name])})
+    if case.variables and used.isdisjoint(case.variables):
+        remedy = f"put {{{{{next(iter(case.variables))}}}}} into the prompt, or name the user's message {_INPUT}"
+        raise UserError(f"The prompt uses no variable of case {case.id!r}; {remedy}.")
+    return case
+
+
+def _by_the_rules_of_culprit_ai(case: Case) -> Case:
+    assertions = []
+    for assertion in case.assertions:
+        changes: dict[str, object] = {}
+        if assertion.kind == "contains":
+            changes["type"] = assertion.type.replace("contains", "icontains")
+        if assertion.kind == "regex":
+            changes["value"] = f"(?m){assertion.value}"
+        if "threshold" not in assertion.model_fields_set:
+            changes["threshold"] = _THRESHOLD_OF_CULPRIT_AI
+        assertions.append(assertion.model_copy(update=changes))
+    return case.model_copy(update={"assertions": assertions})

@@ -2,8 +2,9 @@
 
 import json
 
-from culprit_mcp.checks.prompt.providers import Provider
-from culprit_mcp.checks.prompt.scores import INSTRUCTION, score_in
+from culprit_mcp.checks.prompt.providers import Providers, with_cost_of
+from culprit_mcp.checks.prompt.scores import score_in
+from culprit_mcp.checks.prompt.wire import Query
 from culprit_mcp.ledger.records import FINISHED_RUN, PROVIDER_REPLY, RecordKind, Records, Reply
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.search.evidence import Job
@@ -16,8 +17,8 @@ _THE_CASE_ITSELF = ""  # In place of a question for the judge.
 class KeptCalls:
     """The provider calls of one run. A judged case takes several, so each is kept until the run is complete."""
 
-    def __init__(self, provider: Provider, records: Records, job: Job, repeat: int, *, keeps: bool) -> None:
-        self._provider = provider
+    def __init__(self, providers: Providers, records: Records, job: Job, repeat: int, *, keeps: bool) -> None:
+        self._providers = providers
         self._records = records
         self._keeps = keeps
         self._run = [job.tree, job.task, repeat]
@@ -25,14 +26,15 @@ class KeptCalls:
         # A run that was discarded, or that must be fresh, is made again under the same number.
         self._generation = len(records.read(self._finished))
 
-    async def answer(self, model: str, system: str, message: str) -> Reply:
-        reply = self._kept(_THE_CASE_ITSELF) or await self._ask(model, system, message)
+    async def answer(self, query: Query) -> Reply:
+        reply = self._kept(_THE_CASE_ITSELF) or await self._ask(query)
         self._keep(_THE_CASE_ITSELF, reply)
         return reply
 
-    async def verdict(self, model: str, question: str) -> Reply:
-        reply = self._kept(question) or await self._ask(model, INSTRUCTION, question)
-        if not reply.cut_off_at and score_in(reply.text) is None:
+    async def verdict(self, query: Query) -> Reply:
+        question = query.messages[-1]["content"]
+        reply = self._kept(question) or await self._ask(query)
+        if not reply.cut_off_at and not reply.refusal and score_in(reply.text) is None:
             raise Outage(f"the judge gave no score from 0 to 1, but {one_line(redact(reply.text), 80)!r}")
         self._keep(question, reply)
         return reply
@@ -41,11 +43,11 @@ class KeptCalls:
         if self._keeps:
             self._records.add(self._finished, self._generation)
 
-    async def _ask(self, model: str, system: str, message: str) -> Reply:
-        reply = await self._provider.ask(model, system, message)
-        if reply.text.strip() or reply.cut_off_at:
+    async def _ask(self, query: Query) -> Reply:
+        reply = await self._providers.ask(query)
+        if reply.text.strip() or reply.cut_off_at or reply.refusal:
             return reply
-        return await self._provider.ask(model, system, message)  # One empty reply may be a hiccup. Two are the answer.
+        return with_cost_of(reply, await self._providers.ask(query))  # One empty reply may be a hiccup. Two are not.
 
     def _kept(self, question: str) -> Reply | None:
         replies = self._records.read(self._replies_to(question))

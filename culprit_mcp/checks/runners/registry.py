@@ -2,7 +2,20 @@
 
 import re
 
-from culprit_mcp.checks.runners import cargo, ctest, go, jest, meson, mocha, nextest, node, pytest, unittest, vitest
+from culprit_mcp.checks.runners import (
+    cargo,
+    ctest,
+    go,
+    jest,
+    meson,
+    mocha,
+    nextest,
+    node,
+    promptfoo,
+    pytest,
+    unittest,
+    vitest,
+)
 from culprit_mcp.checks.runners.runner import RunnerReport, combined
 
 # A runner that quotes other programs' output hides it from those below, so such runners come first.
@@ -10,6 +23,7 @@ RUNNERS = (
     ctest.RUNNER,
     meson.RUNNER,
     nextest.RUNNER,
+    promptfoo.RUNNER,
     pytest.RUNNER,
     unittest.RUNNER,
     node.RUNNER,

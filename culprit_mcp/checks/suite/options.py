@@ -18,8 +18,8 @@ class SuiteOptions(Options):
     suite: Annotated[
         str | None,
         Option(
-            "A folder of tasks, in place of COMMAND.",
-            "DIR",
+            "A folder or a .jsonl file of tasks, in place of COMMAND.",
+            "PATH",
             hint="Eval tasks, in place of command",
             is_a_path=True,
             may_lie_outside=True,

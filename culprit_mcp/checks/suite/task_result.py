@@ -6,14 +6,16 @@ import re
 from dataclasses import replace
 
 from culprit_mcp.checks.failures import CANNOT_BE_STARTED, interpret
-from culprit_mcp.checks.metrics import METRICS, metrics_in
+from culprit_mcp.checks.metrics import REPORTED_FIELDS, metrics_in
+from culprit_mcp.checks.normalise import normalised
 from culprit_mcp.checks.printed_json import PrintedObject, objects_in
 from culprit_mcp.checks.tasks import outages
 from culprit_mcp.running.stops import Outage
 from culprit_mcp.running.worker import Execution
 from culprit_mcp.search.evidence import Run
+from culprit_mcp.search.judges.first_pass import CRASHED
 from culprit_mcp.search.judges.tasks import NO_RESULT
-from culprit_mcp.text import kept_output, one_line, printable
+from culprit_mcp.text import kept_output, last_line, one_line, printable
 from shadow.redact import redact
 
 _SIGNAL_OFFSET = 128  # A shell exits with this plus the number of the signal that ended its program.
@@ -21,6 +23,11 @@ _ENDING = 1000  # Characters of output in which an outage or a crash is looked f
 # As in JSON that was cut short, or in an object as Python or Node prints it.
 _LIKE_A_RESULT = re.compile(r"""[{,]\s*(["']?)passed\1\s*:|^[ \t]*(["'])passed\2\s*:""", re.MULTILINE)
 _OPENS_A_LINE = re.compile(r"(?m)^[ \t]*\{")
+# Signs that the task's program did not get as far as the task.
+_BREAKDOWN = re.compile(
+    r"\b(?:Attribute|FileNotFound|Import|Indentation|Key|ModuleNotFound|Name|Reference|Syntax|Type)Error\b"
+    r"|Cannot find module|unrecognized arguments|arguments are required"
+)
 _LOG_FIELDS = {"level", "levelname", "severity"}
 
 
@@ -29,6 +36,8 @@ def read_task(execution: Execution, timeout: float) -> Run:
     run = interpret(execution, timeout)
     if run.outcome == "skip":
         return run
+    if run.unrunnable:  # Its program is missing in this state, which is the state's fault.
+        run = replace(run, kind=CRASHED)
     run = replace(run, output=kept_output(ended.output), read=execution.read, unrunnable=False)
     if ended.code is None:
         return run
@@ -52,6 +61,8 @@ def _read_exit(run: Run, code: int, ending: str, unreadable: str) -> Run:
     if unreadable and not has_crashed:
         reason = f'its result {one_line(redact(unreadable), 100)!r} is not JSON with "passed" as true or false'
         return replace(run, outcome="skip", signature=NO_RESULT, mistake=reason)
+    if run.outcome == "fail" and _BREAKDOWN.search(run.signature):
+        return replace(run, kind=CRASHED)
     return run
 
 
@@ -79,7 +90,7 @@ def _is_a_result(found: PrintedObject, end_of_output: int) -> bool:
     is_its_own = found.begins_a_line and names.isdisjoint(_LOG_FIELDS)
     if "passed" in names:
         return is_its_own or isinstance(found.fields["passed"], bool)
-    return is_its_own and (names <= {"error", *METRICS} or found.end == end_of_output)
+    return is_its_own and (names <= {"error", *REPORTED_FIELDS} or found.end == end_of_output)
 
 
 def _broken_result(stdout: str, printed: list[PrintedObject], start: int) -> str:
@@ -98,6 +109,8 @@ def _read_error(run: Run, report: dict[str, object]) -> Run:
     is_unexplained = report.get("passed") is None and not outages.ends_in_a_fault(error)
     if is_unexplained or outages.error_is_an_outage(error):
         raise _outage(f"the task reported {one_line(redact(error))!r}", error, run)
+    if _BREAKDOWN.search(error):
+        return replace(run, outcome="fail", kind=CRASHED, signature=normalised(redact(last_line(error))))
     return replace(run, outcome="fail", kind="task")
 
 

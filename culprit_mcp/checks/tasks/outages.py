@@ -17,11 +17,21 @@ _OVERLOAD = (
 )
 # Output is a weaker sign than an `error` field, so only the clearest phrases count there.
 _IN_OUTPUT = re.compile(f"{_ACCOUNT}|{_OVERLOAD}")
-_IN_AN_ERROR = re.compile(
-    rf"{_ACCOUNT}|{_OVERLOAD}|(?i:rate.?limit|too many requests|overloaded|unavailable|outage|quota|bad gateway"
-    r"|gateway time|provider|connection|timed? ?out|server error|try again|\b(?:429|50[0234]|529)\b"
-    r"|out of credits?|payment required|AuthenticationError|401:? Unauthorized)"
+# A task's own error may hold any word or number, as in "refunded $500" or "it timed out". So each needs its context.
+_STATUS = r"(?:429|50[0234]|529)\b"
+_SERVICE = r"\b(?:api|provider|service|server|model|upstream|backend|endpoint|llm|openai|anthropic)"
+_SERVICE_TROUBLE = (
+    r"rate.?limit(?:ed| (?:error|exceeded|reached|hit))|(?:hit|exceeded|reached) (?:\w+ )?rate.?limit"
+    r"|too many requests|bad gateway|gateway time|internal server error|quota (?:exceeded|exhausted)"
+    r"|out of credits?|payment required|AuthenticationError|401:? Unauthorized|try again later"
+    r"|connection ?(?:error|refused|reset|aborted|closed|failed|lost|timed out)|(?:lost|no) connection"
+    r"|(?:request|read|connect) ?time(?:d out|out)|ECONN[A-Z]+|ETIMEDOUT|fetch failed|socket hang up"
+    rf"|{_SERVICE} (?:is |was |currently |temporarily |call )*(?:down|unavailable|overloaded|outage|error|timed out)"
+    rf"|(?:\bHTTP(?:/[\d.]+| ?error)?|\bstatus(?:[ _]code)?|\berror(?: code)?|{_SERVICE} \w+ed)[ :=]*{_STATUS}"
+    rf"|{_STATUS}:? (?:server error|rate.?limit|overloaded|from {_SERVICE})"
+    rf"|\A\W?(?:rate.?limit|overloaded|outage|(?<!\$){_STATUS})\W*\Z"
 )
+_IN_AN_ERROR = re.compile(f"{_ACCOUNT}|{_OVERLOAD}|(?i:{_SERVICE_TROUBLE})")
 # What these say is about the code, as in `NameError: name 'connection' is not defined`.
 _FAULT = re.compile(
     r"(?:Assertion|Attribute|Import|Indentation|Index|Key|ModuleNotFound|Name|Recursion|Reference|Syntax|Type"

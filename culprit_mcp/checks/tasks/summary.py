@@ -22,10 +22,17 @@ class TaskSummary(CheckSummary[TaskJudge]):
         result.failing_tests = judge.dropped[:MAX_LISTED]
         result.evaluation = _evaluation(self._attempt.judge)
         if not judge.dropped:
-            result.output = self._telling_output()
+            result.output = self._output_without_a_fall(result)
             return
         failures = {task: _sample(judge, judge.today, task, "fail") for task in judge.telling}
         result.output = "\n".join(f"[{task}] {run.output[-_SAMPLE_AMONG_OTHERS:]}" for task, run in failures.items())
+
+    def _output_without_a_fall(self, result: SearchResult) -> str:
+        judge = self._judge
+        failed = [task for task in judge.tasks if judge.evidence.tally(judge.today, [task]).failures]
+        if result.status != "never_passed" or not failed:
+            return self._telling_output()
+        return f"[{failed[0]}] {_sample(judge, judge.today, failed[0], 'fail').output}"
 
     def add_runs(self, state: State, tree: str) -> None:
         super().add_runs(state, tree)
@@ -59,7 +66,10 @@ class TaskSummary(CheckSummary[TaskJudge]):
     def notes(self, result: SearchResult) -> list[str]:
         notes = []
         evaluation = result.evaluation
-        if evaluation and evaluation.never_passed:
+        tried, tasks = len(_tried(self._judge)), len(self._judge.tasks)
+        if result.status == "never_passed" and tried < tasks:
+            notes.append(f"It stopped when {tried} of the {tasks} tasks had failed; --no-staged runs them all.")
+        elif evaluation and evaluation.never_passed:
             notes.append(f"These fail at both ends, so they tell nothing: {listed(evaluation.never_passed, 8)}.")
         if evaluation and evaluation.no_result:
             notes.append(f"These gave no result at an end, so they tell nothing: {listed(evaluation.no_result, 8)}.")
@@ -92,7 +102,7 @@ def _evaluation(judge: TaskJudge) -> Evaluation | None:
         retest=retest,
         telling=judge.telling,
         flipped=_flipped(judge),
-        never_passed=[task for task in judge.tasks if task not in no_result and not _has_passed(judge, task)],
+        never_passed=[task for task in _tried(judge) if task not in no_result and not _has_passed(judge, task)],
         no_result=no_result,
         metrics_good=means(judge.evidence, judge.old, judge.tasks),
         metrics_bad=means(judge.evidence, judge.today, judge.tasks),
@@ -121,6 +131,10 @@ def _flipped(judge: TaskJudge) -> list[FlippedTask]:
             )
         )
     return flipped
+
+
+def _tried(judge: TaskJudge) -> list[str]:
+    return [task for task in judge.tasks if judge.evidence.of(judge.old, task)]
 
 
 def _has_passed(judge: TaskJudge, task: str) -> bool:

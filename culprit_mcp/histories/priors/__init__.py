@@ -47,7 +47,7 @@ def weigh_changes(facts: ClueFacts) -> Clues:
     set_aside = int(np.count_nonzero((weights > 0) & (weights < _SET_ASIDE_BELOW)))
 
     if facts.shape.file:
-        outside = _leave_alone(facts, facts.shape.file)
+        outside = _leave_alone(facts, facts.shape.names_of_the_file)
         _scale_down(weights, outside)
         inert |= outside
     return Clues(weights, inert, facts.shape.seen_passing, set_aside)
@@ -62,9 +62,9 @@ def _cannot_be_the_culprit(facts: ClueFacts) -> list[int]:
     return nodes
 
 
-def _leave_alone(facts: ClueFacts, path: str) -> Mask:
-    """The changes that touch nothing at or below `path`."""
-    return np.array([not any(is_within(file.path, {path}) for file in files) for files in facts.changes])
+def _leave_alone(facts: ClueFacts, paths: tuple[str, ...]) -> Mask:
+    """The changes that touch nothing at or below `paths`."""
+    return np.array([not any(is_within(file.path, paths) for file in files) for files in facts.changes])
 
 
 def _scale_down(weights: Floats, outside: Mask) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 from culprit_mcp.search import tuning
 from culprit_mcp.search.evidence import VERDICT_TASK, Batch, Evidence, Job, Procedure, Run, Tally
 from culprit_mcp.search.graph import Floats
+from culprit_mcp.search.judges.first_pass import nothing_passes
 from culprit_mcp.search.judges.judge import Ending, Judge, Policy, counts_of_one_task
+from culprit_mcp.search.judges.retest import FreshComparison, fall, retest
 from culprit_mcp.search.model import rates
 from culprit_mcp.search.statistics import fisher, wilson
 
@@ -35,7 +37,7 @@ class WilsonVerdict:
 
     @property
     def good(self) -> bool:
-        return self.tally.share >= self.midpoint
+        return self.tally.passes > 0 and self.tally.share >= self.midpoint
 
     @property
     def low_confidence(self) -> bool:
@@ -51,19 +53,6 @@ class WilsonVerdict:
         if self.low_confidence:
             text += " (low_confidence)"
         return text
-
-
-@dataclass(frozen=True)
-class FreshComparison:
-    """New runs, at both ends, of the tasks that fell far."""
-
-    tasks: list[str]
-    good: Tally
-    bad: Tally
-
-    @property
-    def p_value(self) -> float:
-        return fisher(self.good, self.bad)
 
 
 def planned_repetitions(tasks: int, wanted: int) -> int:
@@ -112,6 +101,10 @@ class TaskJudge(Judge):
         return self._jobs_without_result(doubtful)
 
     def open(self) -> Procedure[Ending | None]:
+        may_give_up = self.staged and self.evidence.real is self.evidence  # In a mirror, failures are passes.
+        if may_give_up and (yield from nothing_passes(self.evidence, self.old, self.today, self.tasks)):
+            self._add_up_the_ends()
+            return "never_passed"
         yield from self._run_each_task_once()
         if self._is_skipped(self.today) or self._is_skipped(self.old):
             return "error"
@@ -132,36 +125,29 @@ class TaskJudge(Judge):
                 yield self._batch(jobs)
 
     def _compare_the_ends(self) -> Procedure[None]:
-        repeated = self.tasks
-        if self.staged:
-            repeated = [task for task in self.tasks if self._failed(self.today, task) or self._failed(self.old, task)]
-        yield from self.run_up_to([self.today, self.old], repeated, self.k)
-
-        good = self.evidence.tally(self.old, self.tasks)
-        bad = self.evidence.tally(self.today, self.tasks)
-        self.gate = (good, bad)
-        self.p_value = fisher(good, bad)
         self.retest = None  # A judge that was copied by `aimed_at` has the retest of other ends.
+        yield from self._repeat_what_failed()
+        if not self.ends_differ and not self.policy.deterministic and any(map(self._is_noisy, self.tasks)):
+            # Where tasks fail now and then, one pass today is too little to clear a task.
+            yield from self.run_up_to([self.today], self.tasks, min(self.k, tuning.PASSES_THAT_CLEAR_A_TASK))
+            yield from self._repeat_what_failed()
         if not self.ends_differ:
-            self.retest = yield from self._retest_fallen_tasks()
+            self.retest = yield from retest(self.evidence, (self.old, self.today), self.tasks, self.k)
         fallen = [task for task in self.tasks if self._fall(task) > 0]
         self.dropped = sorted(fallen, key=self._fall, reverse=True)
         for end in (self.old, self.today):
             self._say_how_many_pass(end)
 
-    def _retest_fallen_tasks(self) -> Procedure[FreshComparison | None]:
-        """A few tasks that fell far are lost in the totals. They were picked for falling, so only new runs count."""
-        fell_far = [task for task in self.tasks if self._fall(task) >= tuning.FAR_FALL]
-        tasks = sorted(fell_far, key=self._fall)[-tuning.TELLING_TASKS :]
-        if not tasks:
-            return None
-        repeats = max(self.k, math.ceil(tuning.RETEST_RUNS / len(tasks)))
-        good_before = self.evidence.tally(self.old, tasks)
-        bad_before = self.evidence.tally(self.today, tasks)
-        yield self._batch([Job(end, task) for end in (self.old, self.today) for task in tasks for _ in range(repeats)])
-        good = self.evidence.tally(self.old, tasks).since(good_before)
-        bad = self.evidence.tally(self.today, tasks).since(bad_before)
-        return FreshComparison(tasks, good, bad)
+    def _repeat_what_failed(self) -> Procedure[None]:
+        repeated = self.tasks
+        if self.staged:
+            repeated = [task for task in self.tasks if self._failed(self.today, task) or self._failed(self.old, task)]
+        yield from self.run_up_to([self.today, self.old], repeated, self.k)
+        self._add_up_the_ends()
+
+    def _add_up_the_ends(self) -> None:
+        self.gate = (self.evidence.tally(self.old, self.tasks), self.evidence.tally(self.today, self.tasks))
+        self.p_value = fisher(*self.gate)
 
     def _prepare_the_search(self) -> None:
         """Choose the tasks to search with, and the prior of their rates. A model's opinion is the last resort."""
@@ -276,10 +262,10 @@ class TaskJudge(Judge):
         return (old.share + today.share) / 2
 
     def _fall(self, task: str) -> float:
-        old, today = self._at_the_ends(task)
-        if not old.runs or not today.runs:
-            return 0
-        return old.share - today.share
+        return fall(self.evidence, (self.old, self.today), task)
+
+    def _is_noisy(self, task: str) -> bool:
+        return any(tally.passes and tally.failures for tally in self._at_the_ends(task))
 
     def _failed(self, tree: str, task: str) -> list[Run]:
         return [run for run in self.evidence.of(tree, task) if run.outcome == "fail"]

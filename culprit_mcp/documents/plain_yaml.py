@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from culprit_mcp.documents.values import MAX_DEPTH, Unquoted
 from shadow.errors import UserError
 
-_MAX_DEPTH = 40
 _MAX_VALUES, _MAX_CHARACTERS = 500_000, 50_000_000  # With every alias written out.
 _REMEDIES = {
     rb"\A\s*```": "remove the Markdown fence around it",
@@ -18,6 +18,9 @@ _REMEDIES = {
 
 class _Loader(yaml.CBaseLoader):
     """Strings only, with merge keys, and no key silently replaced by a later one."""
+
+    def construct_scalar(self, node: yaml.ScalarNode) -> str:
+        return str(node.value) if node.style else Unquoted(node.value)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = set()
@@ -81,8 +84,8 @@ def _require_a_sane_size(content: bytes, name: str) -> None:
             if any(anchor == event.anchor for anchor, _ in unfinished):
                 problem = f"has the alias *{event.anchor} inside its own anchor; write the value out"
             total = total.plus(by_anchor.get(event.anchor, _Size()))
-        if len(unfinished) > _MAX_DEPTH:
-            problem = f"is nested more than {_MAX_DEPTH} levels deep; quote the value if it is meant as text"
+        if len(unfinished) > MAX_DEPTH:
+            problem = f"is nested more than {MAX_DEPTH} levels deep; quote the value if it is meant as text"
         elif total.values > _MAX_VALUES or total.characters > _MAX_CHARACTERS:
             problem = (
                 f"grows past {_MAX_VALUES:,} values or {_MAX_CHARACTERS // 10**6} MB with its aliases written out; "
