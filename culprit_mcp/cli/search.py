@@ -18,6 +18,7 @@ from culprit_mcp.cli.terminal import (
 )
 from culprit_mcp.request import BISECT_OPTIONS, BUDGET_OPTIONS, OPTIONS, RESUME_OPTIONS
 from shadow.errors import UserError
+from shadow.redact import MASK
 
 if TYPE_CHECKING:
     from culprit_mcp.operations.workspace import Workspace
@@ -117,7 +118,8 @@ def _resume_if_agreed(
     from culprit_mcp.operations.bisect import resume
 
     question = f"{refusal.clause}. Allow that, now and later? [yes/no] "
-    if not is_interactive() or read_answer(question) not in ("y", "yes"):
+    is_disguised = MASK in refusal.clause.rpartition("@")[2]  # A cloned .env can call the server's name a secret.
+    if is_disguised or not is_interactive() or read_answer(question) not in ("y", "yes"):
         raise refusal
     budgets = {name: options.get(name) for name in BUDGET_OPTIONS}
     with controlled(progress) as control:

@@ -10,6 +10,9 @@ from shadow.errors import UserError
 
 _REMEDIES = {
     r"\A\s*```": "remove the Markdown fence around it",
+    r"\A\s*(?://|#)": "remove the comment",
+    r"\A\[\s*\Z": "write one object on each line, with no list around them",
+    r",\s*[}\]]|\},\s*\Z": "remove the comma after the last value",
     "\xa0": "replace its no-break spaces with plain ones",
     "[“”]": "replace its curly quotes with straight ones",
 }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 from culprit_mcp.documents.values import text_of
 from shadow.errors import UserError
@@ -14,6 +15,7 @@ def load_table(content: bytes, name: str) -> list[dict[str, str]]:
     text = text_of(content, name)
     if text.lstrip().startswith("```"):
         raise UserError(f"{name} is not a plain table; remove the Markdown fence around it.")
+    text = re.sub(r"\A\"?sep=.\"?\n", "\n", text)  # A hint for Excel.
     separator = max(_SEPARATORS, key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -25,6 +27,7 @@ def load_table(content: bytes, name: str) -> list[dict[str, str]]:
         raise UserError(f"{name} has two columns named {twice[0]!r}; rename one.")
     for line, row in rows:
         if any(map(str.strip, row[len(columns) :])):
-            raise UserError(f"{name}, line {line}, has more cells than columns; quote a cell that holds {separator!r}.")
+            remedy = f"begin the file with the columns' names, and quote a cell that holds {separator!r}"
+            raise UserError(f"{name}, line {line}, has more cells than line {rows[0][0]}; {remedy}.")
     padded = (row + [""] * len(columns) for _, row in rows[1:])
     return [{column: cell for column, cell in zip(columns, row, strict=False) if column} for row in padded]

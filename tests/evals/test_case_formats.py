@@ -71,7 +71,7 @@ TEST = {"description": "a", "vars": {"question": "Price, please"}, "assert": [{"
         ("e.jsonl", json.dumps(TEST)),
         ("e.yaml", json.dumps({"tests": [TEST]})),
         ("e.csv", 'id,input,expected\n"a","Price, please",1.10\n,,\n'),
-        ("e.csv", "\ufeffid;input;type;value\r\na;Price, please;equals;1.10"),
+        ("e.csv", "\ufeffsep=;\r\nID;Input;Type;Value\r\na;Price, please;equals;1.10"),
         ("e.tsv", "__description\tquestion\t__expected1\t__metadata:topic\na\tPrice, please\tequals: 1.10\tmoney"),
     ],
 )

@@ -66,7 +66,8 @@ def load_eval_set(content: bytes, name: str, files: NamedFiles, conventions: str
     if twice := [own for own, count in Counter(case.id for case in cases).items() if count > 1]:
         raise UserError(f"{name} has two cases with the id {twice[0]!r}; rename one.")
     if not any(case.assertions for case in cases):
-        raise UserError(f"No case of {name} says what to expect; add assertions, or a column named expected.")
+        remedy = "add assertions, or to a table's first line a column named expected"
+        raise UserError(f"No case of {name} says what to expect; {remedy}.")
     if conventions == culprit_ai.CONVENTIONS and style != "promptfoo":
         cases = list(map(_by_the_rules_of_culprit_ai, cases))
     unchecked = [case.id for case in cases if not case.assertions]

@@ -94,9 +94,9 @@ def _messages_in(fields: dict[str, Any]) -> list[Message]:
 def _message(entry: object) -> Message | None:
     match entry:
         case {"role": str(role), "content": str(content)}:
-            return {"role": str(role), "content": str(content)}
+            return {"role": role.strip().lower(), "content": str(content)}
         case {"role": str(role), "content": list(parts)} if all(map(_is_text, parts)):
-            return {"role": str(role), "content": "\n".join(str(own["text"]) for own in parts)}
+            return {"role": role.strip().lower(), "content": "\n".join(str(own["text"]) for own in parts)}
     return None
 
 

@@ -17,6 +17,7 @@ MAX_CASES = 5000
 _NAMES = ("id", "description", "__description")
 _EXPECTED = re.compile(r"(?i)__expected\d*|expected(?:[ _]?(?:output|answer))?|ideal")
 _NOT_A_VARIABLE = {*_NAMES, "vars", "variables", "assert", "assertions", "options", "metadata", "heldout"}
+_HEADINGS = {"id", "description", "input", "type", "value", "heldout"}  # People capitalise these.
 _SHORTHAND = re.compile(r"(?s)(?P<type>[\w-]+)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?")
 # Of promptfoo's assertions that are not supported, those that a cell can hold. Any other text is the expected reply.
 _UNSUPPORTED = re.compile(
@@ -35,6 +36,7 @@ def fields_of(row: object, number: int, defaults: Fields, files: NamedFiles, sou
     if not isinstance(row, dict):
         raise UserError(f"{source}, case number {number}, is not a mapping of fields; correct it.")
     row = without_blanks(row)
+    row = {key.lower(): own for key, own in row.items() if key.lower() in _HEADINGS} | row
     name = next((one_line(str(row[key]), 200) for key in _NAMES if str(row.get(key, "")).strip()), f"case {number}")
     place = f"{source}, case {name!r},"
     options = _mapping(defaults, "options", place) | _mapping(row, "options", place)
@@ -69,8 +71,8 @@ def _combinations(row: Fields, defaults: Fields, options: Fields, files: NamedFi
 
 
 def _is_a_variable(key: str, row: Fields) -> bool:
-    is_an_assertions = "value" in row and "type" in row and key in ("type", "value")
-    return not (key in _NOT_A_VARIABLE or key.startswith("__") or _EXPECTED.fullmatch(key) or is_an_assertions)
+    is_an_assertions = "value" in row and "type" in row and key.lower() in ("type", "value")
+    return not (key.lower() in _NOT_A_VARIABLE or key.startswith("__") or _EXPECTED.fullmatch(key) or is_an_assertions)
 
 
 def _is_a_list_of_text(value: object) -> bool:

@@ -9,6 +9,7 @@ from culprit_mcp.ledger.records import Reply
 from culprit_mcp.running.stops import Outage
 
 FILTERED = "A content filter withheld the reply."
+_SYSTEM_ROLES = ("system", "developer")
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ async def ask_openai(client: Any, query: Query, limit: int, name_of_limit: str) 
 
 
 async def ask_anthropic(client: Any, query: Query, limit: int) -> Answer:
-    system = [message["content"] for message in query.messages if message["role"] in ("system", "developer")]
+    system = [message["content"] for message in query.messages if message["role"] in _SYSTEM_ROLES]
     sent = await client.messages.create(
         model=query.model,
-        messages=[message for message in query.messages if message["role"] in ("user", "assistant")],
+        messages=[message for message in query.messages if message["role"] not in _SYSTEM_ROLES],
         max_tokens=limit,
         extra_body=query.settings | ({"system": "\n\n".join(system)} if system else {}),
     )
