@@ -16,6 +16,7 @@ METRICS = {
     "cost": re.compile(r"(?i)\b(?:cost|cheap|spend|price|expens)"),
 }
 REPORTED_FIELDS = (*METRICS, "latency")  # That one is in seconds.
+_LATENCY_OF_A_HICCUP = 100  # Milliseconds.
 _PARTS_OF_TOKENS = ("in", "out", "input", "output", "prompt", "completion")
 
 
@@ -77,6 +78,8 @@ def intended_gain(
 
 
 def _has_clearly_improved(name: str, before: dict[str, float], after: dict[str, float], tolerance: float) -> bool:
-    # Latency is too noisy to be taken for the aim of a change that does not say so, unless it halved.
-    factor = 0.5 if name == "latency_ms" else 1 - tolerance
-    return name in before and after[name] < before[name] * factor
+    if name not in before:
+        return False
+    if name == "latency_ms":  # It is too noisy to be taken for the aim of a change that does not say so.
+        return after[name] < min(before[name] / 2, before[name] - _LATENCY_OF_A_HICCUP)
+    return after[name] < before[name] * (1 - tolerance)

@@ -94,6 +94,7 @@ class _Connection:
         self._timeout = timeout
         self._meter = meter
         self._client: Any = None
+        self._resource: Any = None
         self._paused_until = 0.0  # One call's Retry-After holds for all.
         self._with_the_new_name: set[str] = set()  # Models that refused the limit under its old one.
         try:
@@ -126,14 +127,16 @@ class _Connection:
             connect = sdk.AsyncAnthropic if access.sdk == "anthropic" else sdk.AsyncOpenAI
             # The driver retries, so that every call is counted.
             self._client = connect(api_key=access.key, base_url=access.address, timeout=self._timeout, max_retries=0)
+            # The SDK imports this on first use, which must not count as the first call's latency.
+            self._resource = self._client.messages if access.sdk == "anthropic" else self._client.chat.completions
         await anyio.sleep(max(0, self._paused_until - time.monotonic()))
         self._meter.count_one()
         started = time.monotonic()
         try:
             if access.sdk == "anthropic":
-                answer = await ask_anthropic(self._client, query, limit)
+                answer = await ask_anthropic(self._resource, query, limit)
             else:
-                answer = await ask_openai(self._client, query, limit, name_of_limit)
+                answer = await ask_openai(self._resource, query, limit, name_of_limit)
         except sdk.APIStatusError as error:
             answer = Answer(Reply("", None, refusal=self._refusal_by_a_filter(error)))
         except sdk.APIError as error:

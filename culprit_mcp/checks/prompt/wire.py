@@ -31,8 +31,8 @@ class Answer(NamedTuple):
     tokens_out: int | None = None
 
 
-async def ask_openai(client: Any, query: Query, limit: int, name_of_limit: str) -> Answer:
-    sent = await client.chat.completions.create(
+async def ask_openai(completions: Any, query: Query, limit: int, name_of_limit: str) -> Answer:
+    sent = await completions.create(
         model=query.model, messages=query.messages, extra_body=query.settings | {name_of_limit: limit}
     )
     message, ending = sent.choices[0].message, sent.choices[0].finish_reason
@@ -51,9 +51,9 @@ async def ask_openai(client: Any, query: Query, limit: int, name_of_limit: str) 
     return Answer(reply, usage.prompt_tokens, usage.completion_tokens)
 
 
-async def ask_anthropic(client: Any, query: Query, limit: int) -> Answer:
+async def ask_anthropic(messages: Any, query: Query, limit: int) -> Answer:
     system = [message["content"] for message in query.messages if message["role"] in _SYSTEM_ROLES]
-    sent = await client.messages.create(
+    sent = await messages.create(
         model=query.model,
         messages=[message for message in query.messages if message["role"] not in _SYSTEM_ROLES],
         max_tokens=limit,
