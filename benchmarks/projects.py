@@ -37,12 +37,18 @@ def timed(action, *args):
     return time.perf_counter() - started
 
 
-def hook_seconds(p, number):
-    """One whole hook process, after a one-line edit."""
+def hook_seconds(p, number, tool="Edit"):
+    """One whole hook process before a call that changes one line, and one after it."""
     file = p.root / filler(number)
+    arguments = {"file_path": str(file)} if tool == "Edit" else {"command": "./tidy.sh"}
+    call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"{tool} {number}"}
+
+    def hook(event):
+        p.run("culprit-mcp-hook", stdin=json.dumps(p.payload(event, **call)))
+
+    before = timed(hook, "PreToolUse")
     file.write_text(f"{file.read_text()}EDITED = {number}\n")
-    payload = p.payload("PostToolUse", tool_name="Edit", tool_input={"file_path": str(file)}, tool_use_id=f"t{number}")
-    return timed(lambda: p.run("culprit-mcp-hook", stdin=json.dumps(payload)))
+    return before, timed(hook, "PostToolUse")
 
 
 def measured_search(p, *args):

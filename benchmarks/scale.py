@@ -26,19 +26,19 @@ def many_files():
     with project(100_000) as p:
         yield "100,000 files: the first hook returns after", f"{timed(lambda: p.hook('SessionStart')):.1f} s"
         p.play({3: BUG}, until=6)
-        yield "100,000 files: a later hook", f"{1000 * median(hook_seconds(p, number) for number in range(9)):.0f} ms"
+        yield "100,000 files: a later scan", f"{1000 * median(hook_seconds(p, number)[0] for number in range(9)):.0f} ms"
         yield "100,000 files: a search", search_cell(p, CHECK)
 
 
 def many_edits():
     with project(200) as p:
         p.event("SessionStart")
-        early = median(hook_seconds(p, number) for number in range(20))
+        early = median(hook_seconds(p, number)[1] for number in range(20))
         for number in range(20, 1980):
             p.replace(BUG) if number == 1300 else p.write(filler(number % 200), f"EDIT = {number}\n")
             p.event("PostToolUse", tool_name="Bash", tool_input={"command": "./edit"})
         p.cli("record")  # Packs, as the hook would have on the way.
-        late = median(hook_seconds(p, number) for number in range(20))
+        late = median(hook_seconds(p, number)[1] for number in range(20))
         yield "The hook at edit 20, and at edit 2,000", f"{1000 * early:.0f} ms, {1000 * late:.0f} ms"
         yield "2,000 edits: a search", search_cell(p, CHECK)
 

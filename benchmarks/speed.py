@@ -11,12 +11,13 @@ from tests.support.project import ASSERTS, BUG, CHECK, harmless
 INSTANT_CHECK = "grep -q 'return sum' app/calc.py"
 EDITS = 20
 CULPRIT = 13
+SAMPLES = 21
 
 
 def compared(ours, peers):
     if ours <= peers:
-        return f"{peers / ours:.1f}× faster"
-    return f"{ours / peers:.1f}× as long"
+        return f"{peers / ours:.2f}× faster"
+    return f"{ours / peers:.2f}× as long"
 
 
 def snapshot_with_git(p):
@@ -25,23 +26,38 @@ def snapshot_with_git(p):
     p.run("sh", "-c", script, "sh", p.base / "index").check_returncode()
 
 
-def start_python_and_git(p):
-    """The least that any hook written in Python must do."""
-    p.run("git", "status")
+def snapshot_with_git_and_python(p):
+    """What the simplest recorder would take as a hook that is written in Python."""
     p.run(sys.executable, "-c", "pass")
+    snapshot_with_git(p)
 
 
-def hook_rows(files):
-    with project(files) as p:
+def milliseconds(samples):
+    return [1000 * median(column) for column in zip(*samples, strict=True)]
+
+
+def hook_rows():
+    with project(10_000) as p:
         p.cli("record")
         snapshot_with_git(p)
         samples = [
-            (hook_seconds(p, number), timed(snapshot_with_git, p), timed(start_python_and_git, p))
-            for number in range(15)
+            (*hook_seconds(p, number), hook_seconds(p, number, "Bash")[1], timed(snapshot_with_git_and_python, p))
+            for number in range(SAMPLES)
         ]
-    hook, git, least = (1000 * median(column) for column in zip(*samples, strict=True))
-    for peer, time in (("`git add -A` and `write-tree`", git), ("`git status` and a bare Python", least)):
-        yield f"Hook, {files:,} files", f"{hook:.0f} ms", peer, f"{time:.0f} ms", compared(hook, time)
+    *ours, peer = milliseconds(samples)
+    for name, time in zip(("before a call", "after an edit tool", "after a shell call"), ours, strict=True):
+        what = "`git add -A`, `write-tree` and a bare Python"
+        yield f"Hook {name}, 10,000 files", f"{time:.0f} ms", what, f"{peer:.0f} ms", compared(time, peer)
+
+
+def growth_rows():
+    with project(1000) as small, project(100_000) as large:
+        for p in (small, large):
+            p.cli("record")
+        samples = [[hook_seconds(p, number)[1] for p in (small, large)] for number in range(SAMPLES)]
+    at_1000, at_100_000 = milliseconds(samples)
+    name = "Hook after an edit tool, 100,000 files"
+    yield name, f"{at_100_000:.0f} ms", "The same at 1,000", f"{at_1000:.0f} ms", compared(at_100_000, at_1000)
 
 
 def store_rows():
@@ -117,8 +133,8 @@ def worker_rows(name, rate, culprits):
 
 
 def rows():
-    yield from hook_rows(10_000)
-    yield from hook_rows(50_000)
+    yield from hook_rows()
+    yield from growth_rows()
     yield from search_rows()
     yield from worker_rows("steady", rate=1, culprits=[CULPRIT])
     yield from worker_rows("50% flaky", rate=0.5, culprits=[CULPRIT, 6, 17, 9])

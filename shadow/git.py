@@ -10,15 +10,16 @@ from shadow.errors import GitError, UserError
 # These say where git and its settings live. Every other GIT_* variable can point it at another repository.
 _HARMLESS = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+AUTHOR, AUTHORS_ADDRESS = "culprit-mcp", "culprit-mcp@localhost"  # Of our own commits.
 _PRIVATE = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_AUTHOR_NAME": "culprit-mcp",
-    "GIT_AUTHOR_EMAIL": "culprit-mcp@localhost",
-    "GIT_COMMITTER_NAME": "culprit-mcp",
-    "GIT_COMMITTER_EMAIL": "culprit-mcp@localhost",
+    "GIT_AUTHOR_NAME": AUTHOR,
+    "GIT_AUTHOR_EMAIL": AUTHORS_ADDRESS,
+    "GIT_COMMITTER_NAME": AUTHOR,
+    "GIT_COMMITTER_EMAIL": AUTHORS_ADDRESS,
 }
 _CONFIG = """\
 [core]

@@ -1,5 +1,6 @@
 """The `culprit-mcp-hook` command. Whatever happens, it exits with 0 and does not keep the agent waiting."""
 
+import gc
 import json
 import os
 import select
@@ -30,6 +31,7 @@ _MAX_REPLY_BYTES = 1 << 16
 
 
 def main() -> None:
+    gc.disable()  # The process is too short for garbage to matter.
     with suppress(BaseException):
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         if not os.environ.get(OFF_SWITCH):
@@ -167,12 +169,10 @@ def _seconds_to_wait(project: "Project") -> float:
 
 def _record(payload: Payload, event: Event, project: "Project", origin: str | None, reply_pipe: int) -> None:
     """The child's work. Closing `reply_pipe` lets the agent go on."""
-    from shadow.environment import save_environment
-    from shadow.recorder import Recorder
-    from shadow.store import Store
-
     try:
-        recorder = Recorder(Store(project))
+        recorder = _recorder_for(event, project)
+        from shadow.environment import save_environment
+
         if origin and origin != project.root and event.kind in ("before", "after"):
             _join_turn(recorder, origin, event.session)
         if _has_text_to_store(event):
@@ -194,6 +194,19 @@ def _record(payload: Payload, event: Event, project: "Project", origin: str | No
         log_gap(project.state_dir, str(error))
     except Exception as error:
         log_gap(project.state_dir, f"{type(error).__name__}: {error}")
+
+
+def _recorder_for(event: Event, project: "Project") -> "Recorder":
+    from shadow.walks import HeadStart
+
+    may_need_no_scan = event.kind == "info" or (event.kind == "after" and event.paths)
+    head_start = None if may_need_no_scan else HeadStart(project)
+    from shadow.recorder import Recorder
+    from shadow.store import Store
+
+    store = Store(project)
+    store.head_start = head_start
+    return Recorder(store)
 
 
 def _join_turn(recorder: "Recorder", origin: str, session: str) -> None:

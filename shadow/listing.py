@@ -101,6 +101,10 @@ def folders_of(path: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
+def folders_above(path: bytes) -> list[bytes]:
+    return list(map(os.fsencode, folders_of(os.fsdecode(path))))
+
+
 def glob_escaped(path: str) -> str:
     return "".join("\\" + character if character in "\\*?[ !#" else character for character in path)
 

@@ -30,6 +30,7 @@ class PositionQuery:
     def __init__(self, root: str) -> None:
         self._git = Git(root)
         self._process = self._git.start("cat-file", "--batch-check=%(objectname)")
+        self._position: Position | None = None
 
     def __enter__(self) -> "PositionQuery":
         return self
@@ -39,6 +40,11 @@ class PositionQuery:
             self._process.kill()
 
     def position(self) -> Position:
+        if self._position is None:
+            self._position = self._ask()
+        return self._position
+
+    def _ask(self) -> Position:
         try:
             output, _ = finish(self._process, "".join(f"{name}\n" for name in _NAMES).encode())
         except GitError:  # The user's repository is damaged, and their files can still be recorded.

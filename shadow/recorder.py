@@ -18,6 +18,7 @@ from shadow.redact import excerpt, redact
 from shadow.scan import Scan
 from shadow.settings import RecorderSettings, recorder_settings
 from shadow.sightings import Sighting, note_sighting
+from shadow.spelling import Spelling
 from shadow.store import Store
 from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot, Turn
 
@@ -25,6 +26,7 @@ MANUAL_SESSION = "manual"
 # A call whose start was not reported may still claim an edit to its files, if the edit is this recent.
 _CLAIM_SECONDS = 10
 _CLAIM_EDITS = 50
+_SCAN_HOLDS_SECONDS = 10  # A call that took longer, as when the user was asked, ends with a scan of its own.
 _ECHO_SECONDS = 2  # A prompt that comes again this soon was reported twice, through two settings files.
 # How many characters are stored.
 _KEPT_COMMAND = 500
@@ -109,18 +111,39 @@ class Recorder:
                 if last and timeline.session(event.session):
                     self._touch_session(event, last.number)
             return []
-        paths = self._own_paths(event)
-        with PositionQuery(self.store.project.root) as query, self.store.scanning(self.settings) as scan:
-            paths = list(map(scan.spelling.of_text, paths))
-            movement = self._movement(query)
-            added = self._commit_changes(scan, event, paths, last, movement)
-            current = added[-1] if added else last
-            assert current
-            if added or event.kind != "change":
-                self._touch_session(event, _session_start(event, last, current))
-            self._follow(event, paths, added, current.number)
+        spelling = Spelling(self.store.project.root)
+        paths = list(map(spelling.of_text, self._own_paths(event)))
+        with PositionQuery(self.store.project.root) as query:
+            added = self._commit_named_files(event, paths, query)
+            if added is None:
+                with self.store.scanning(self.settings) as scan:
+                    added = self._commit_changes(scan, event, paths, last, self._movement(query))
+                    self._conclude(event, paths, added, last)
+            else:
+                with timeline.database:
+                    self._conclude(event, paths, added, last)
         # A call may have claimed them since, so they are read again.
         return [timeline.snapshot(snapshot.number) or snapshot for snapshot in added]
+
+    def _commit_named_files(self, event: Event, paths: list[str], query: PositionQuery) -> list[Snapshot] | None:
+        """After a call that began with a scan a moment ago. What others wrote meanwhile is left to the next scan."""
+        if event.kind != "after" or not paths or any(path.startswith("../") for path in paths):
+            return None
+        timeline = self.store.timeline
+        began = {(call.session, call.id): call.time for call in calls.open_calls(timeline)}
+        if began.get((event.session, _call_id(event, paths)), 0) < time.time() - _SCAN_HOLDS_SECONDS:
+            return None
+        edit = self.store.read_unscanned(paths, self.settings)
+        if not edit or list(query.position()) != timeline.get("position"):
+            return None
+        return self.store.commit_unscanned(edit, event.session, Movement(query.position().head))
+
+    def _conclude(self, event: Event, paths: list[str], added: list[Snapshot], last: Snapshot | None) -> None:
+        current = added[-1] if added else last
+        assert current
+        if added or event.kind != "change":
+            self._touch_session(event, _session_start(event, last, current))
+        self._follow(event, paths, added, current.number)
 
     def _commit_changes(
         self, scan: Scan, event: Event, paths: list[str], last: Snapshot | None, movement: Movement
@@ -132,8 +155,7 @@ class Recorder:
             if snapshot:
                 added.append(snapshot)
         if scan.size:
-            timeline = self.store.timeline
-            timeline.set("unpacked_bytes", timeline.get("unpacked_bytes", 0) + scan.size)
+            self.store.count_unpacked(scan.size)
         return added
 
     def _movement(self, query: PositionQuery) -> Movement:

@@ -8,12 +8,12 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from shadow.errors import GitError
-from shadow.git import Git, PrivateGit, finish, split
+from shadow.git import Git, finish, split
 from shadow.listing import (
     DEPENDENCY_FOLDERS,
     MAX_DEPTH,
@@ -23,22 +23,29 @@ from shadow.listing import (
     UNMERGED,
     UNTRACKED,
     Listing,
+    folders_above,
     unignored,
 )
 from shadow.project import is_linked_worktree
 from shadow.secret_files import holds_a_secret, is_secret_file
 from shadow.settings import RecorderSettings
 from shadow.spelling import Spelling, folded
+from shadow.walks import Walks
 
 # Some of the reasons for which a path is passed over. They are stored, and shown to the user.
 DEPENDENCIES = "dependencies"
 NESTED = "nested"  # It is a repository's folder, whose files are recorded one by one.
 ABSENT = "absent"
 
-_GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history", b"/CMakeCache.txt")
+GENERATED_MARKERS = (b"/pyvenv.cfg", b"/CACHEDIR.TAG", b"/conda-meta/history", b"/CMakeCache.txt")
 _DEPENDENCY_ENDINGS = tuple(f"/{name}/".encode() for name in DEPENDENCY_FOLDERS)
 _TAGS = (TRACKED, UNTRACKED, OUTSIDE_SPARSE_CONE, UNMERGED)
 _RECENT_NS = 2_000_000_000  # The second that git cannot see into, and one more as a margin.
+Stamp = list[int]  # Whatever changes a file changes this.
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return [status.st_ctime_ns, status.st_ino, status.st_size]
 
 
 class ScanMemory(NamedTuple):
@@ -49,6 +56,10 @@ class ScanMemory(NamedTuple):
     # Git compares change times in whole seconds, so a file hashed in the second in which it changed
     # can change again unseen. These files' times are compared in nanoseconds.
     recent: dict[bytes, int]
+
+    @property
+    def generated(self) -> list[bytes]:
+        return [path for path, why in self.passed_over.items() if why == DEPENDENCIES]
 
     @property
     def left_out(self) -> dict[bytes, str]:
@@ -66,13 +77,17 @@ class Scan:
 
     def __init__(
         self,
-        git: PrivateGit,
+        walks: Walks,
         settings: RecorderSettings,
         memory: ScanMemory,
         entries: bytes | None,
         forgotten: Collection[str],
+        ahead: Mapping[bytes, Stamp],
     ) -> None:
-        """`entries` is the last scan's listing, or None when every file must be looked at again."""
+        """`entries` is the last scan's listing, or None when every file must be looked at again.
+
+        `ahead` are the files that were recorded without the index, as they were then.
+        """
         self.to_store: set[bytes] = set()  # New or changed, and so to be hashed.
         self.to_rehash: set[bytes] = set()  # Of those, the ones that git would wrongly think unchanged.
         self.to_drop: set[bytes] = set()
@@ -81,10 +96,11 @@ class Scan:
         self.size = 0  # Of the files to store, in bytes.
         self.entries = b""  # This scan's listing.
         self.follows_last = entries is not None  # The index held exactly the latest snapshot.
-        self._root = os.fsencode(git.folder)
+        self._root = os.fsencode(walks.git.folder)
         self._settings = settings
         self._before = memory
-        self.spelling = Spelling(git.folder)
+        self._ahead = ahead
+        self.spelling = Spelling(walks.git.folder)
         self._forgotten = tuple(self.spelling.of(os.fsencode(path)) + b"/" for path in forgotten)
         self._recent: dict[bytes, int] = {}
         self._by_folded_name: dict[bytes, bytes] | None = None
@@ -93,10 +109,10 @@ class Scan:
         self._hidden_before = {*memory.ignored, *memory.omitted}
         self._real_folders = {b"": True}
         self._started = time.time_ns()
-        self._generated = [path for path, why in memory.passed_over.items() if why == DEPENDENCIES]
-        self._listings = [Listing(git.folder, b"", self._generated)]
+        self._generated = memory.generated
+        self._listings = [walks.listing]
         try:
-            self._compare(git, entries)
+            self._compare(walks, entries)
             for listing in self._listings:  # Needed last, so it takes the core that committing leaves idle.
                 listing.start_ignored()
         except BaseException:
@@ -106,7 +122,7 @@ class Scan:
 
     def was_hidden(self, path: bytes) -> bool:
         """Whether `path` may have been on disk, unrecorded, at the last scan."""
-        names = {path, *(folder + b"/" for folder in _folders_of(path))}
+        names = {path, *(folder + b"/" for folder in folders_above(path))}
         return OUTSIDE_SPARSE_CONE + path in self._gone_entries or not names.isdisjoint(self._hidden_before)
 
     def remember(self) -> ScanMemory:
@@ -129,12 +145,14 @@ class Scan:
             return set(self._generated) & set(folders)
         return unignored(os.fsdecode(self._root), folders)
 
-    def _compare(self, git: PrivateGit, old_entries: bytes | None) -> None:
-        modified = git.start("diff-files", "-z", "--name-only")
+    def _compare(self, walks: Walks, old_entries: bytes | None) -> None:
         self._list_files(old_entries)
-        suspects = set(split(finish(modified)[0])) | set(self._before.passed_over)
+        changed_again = {path for path, stamp in self._ahead.items() if self._stamp(path) != stamp}
+        self.to_rehash |= changed_again
+        suspects = set(split(finish(walks.modified)[0])).difference(self._ahead)
+        suspects |= changed_again | set(self._before.passed_over)
         if old_entries is None:
-            suspects |= set(split(git("ls-files", "-z")))
+            suspects |= {*split(walks.git("ls-files", "-z")), *self._ahead}
         self._add_recently_changed(suspects)
         self._examine_all(suspects, old_entries)
         if old_entries is not None:  # What was passed over is not in the index, so it need not be dropped.
@@ -178,7 +196,7 @@ class Scan:
     def _set_generated_aside(self, paths: set[bytes]) -> None:
         """Pass over each virtual environment or build cache, whatever its name. A marker file gives it away."""
         for path in paths:
-            if not path.endswith(_GENERATED_MARKERS) or self._tag(path) != UNTRACKED:
+            if not path.endswith(GENERATED_MARKERS) or self._tag(path) != UNTRACKED:
                 continue
             folder = _marked_folder(path)
             if not self._tag(folder + b"CMakeLists.txt"):  # With that, a build was configured among its sources.
@@ -303,6 +321,10 @@ class Scan:
             return TOO_DEEP
         return ABSENT
 
+    def _stamp(self, path: bytes) -> Stamp | None:
+        status = self._lstat(path)
+        return None if isinstance(status, str) else stamp_of(status)
+
     def _is_real_folder(self, folder: bytes) -> bool:
         """Git refuses a path that leads through a symbolic link."""
         if folder not in self._real_folders:
@@ -317,10 +339,5 @@ class Scan:
 
 def _marked_folder(marker_path: bytes) -> bytes:
     """The generated folder that a marker file belongs to, with a slash at its end."""
-    [marker] = [marker for marker in _GENERATED_MARKERS if marker_path.endswith(marker)]
+    [marker] = [marker for marker in GENERATED_MARKERS if marker_path.endswith(marker)]
     return marker_path.removesuffix(marker) + b"/"
-
-
-def _folders_of(path: bytes) -> list[bytes]:
-    parts = path.split(b"/")
-    return [b"/".join(parts[:depth]) for depth in range(1, len(parts))]

@@ -10,16 +10,22 @@ from contextlib import contextmanager, suppress
 from shadow.errors import GitError, UserError
 from shadow.forgotten import forgotten_paths
 from shadow.git import PrivateGit, finish, join, split
+from shadow.listing import UNTRACKED
+from shadow.loose import write_commit
 from shadow.position import Movement
 from shadow.project import Project, is_too_broad
-from shadow.scan import Scan, ScanMemory
+from shadow.scan import Scan, ScanMemory, Stamp
 from shadow.secret_files import RULES_VERSION
 from shadow.settings import RecorderSettings
+from shadow.small_edits import SmallEdit, read_small_edit
 from shadow.timeline import Snapshot, Timeline
+from shadow.walks import HeadStart, Walks
 
 REFS = "refs/culprit/edits/"
 _ChangedPaths = tuple[list[str], list[str], list[str]]  # Edited, revealed and hidden.
 _MANY_FILES = 200  # More than this go straight into one pack, which is quicker and a third of the size.
+QUICKLY_SCANNED = 32 << 10  # Bytes of listing, or about a thousand files. Git walks those in a few milliseconds.
+_MOST_AHEAD = 200  # Files. Each scan looks at them all, so then the index catches up.
 _MAX_REF_NAME = 100  # Well within the length that a file's name may have.
 
 
@@ -36,6 +42,7 @@ class Store:
         # Each exists only while that work is under way, or was interrupted.
         self.journal_folder = f"{self.folder}/revert"
         self.forgetting_path = f"{self.folder}/forgetting"
+        self.head_start: HeadStart | None = None  # For the next scan.
         self._timeline: Timeline | None = None
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
 
@@ -102,6 +109,7 @@ class Store:
         """
         listing = f"{self.folder}/listing"
         memory = self.memory()
+        walks = self.head_start.take(memory.generated) if self.head_start else None
         entries = None
         with suppress(FileNotFoundError), open(listing, "rb") as file:
             entries = file.read()
@@ -113,7 +121,8 @@ class Store:
             entries = None
         if not self.git.is_created():
             self.git.create(self.project.object_format)
-        scan = Scan(self.git, settings, memory, entries, forgotten_paths(self.folder))
+        walks = walks or Walks(self.git, memory.generated)
+        scan = Scan(walks, settings, memory, entries, forgotten_paths(self.folder), self._ahead())
         with self.timeline.database:
             yield scan
             learned = scan.remember()
@@ -125,6 +134,29 @@ class Store:
             with open(listing + ".open", "wb") as file:
                 file.write(scan.entries)
         os.replace(listing + ".open", listing)
+
+    def _ahead(self) -> dict[bytes, Stamp]:
+        """The files that are newer in the latest snapshot than in the index."""
+        return {os.fsencode(path): stamp for path, stamp in self.timeline.get("ahead", {}).items()}
+
+    def _small_edit(self, paths: set[bytes], last: Snapshot) -> SmallEdit | None:
+        if len(self._ahead()) >= _MOST_AHEAD:
+            return None
+        return read_small_edit(self.git, self.project.object_format, last.tree, paths)
+
+    def _write_ahead(self, edit: SmallEdit) -> str:
+        stamps = {os.fsdecode(path): file.stamp for path, file in edit.files.items()}
+        self.timeline.set("ahead", self.timeline.get("ahead", {}) | stamps)
+        return edit.draft.write({path: (file.mode, file.content) for path, file in edit.files.items()})
+
+    def _tree_with(self, scan: Scan, paths: set[bytes], last: Snapshot | None) -> str:
+        if last and scan.follows_last and paths <= scan.to_store and (edit := self._small_edit(paths, last)):
+            return self._write_ahead(edit)
+        if last and self._ahead():
+            self.git("read-tree", "--reset", last.tree)
+            self.git("update-index", "-q", "--refresh")
+            self.timeline.set("ahead", {})
+        return self._stage(scan, paths)
 
     def _stage(self, scan: Scan, paths: set[bytes]) -> str:
         """Bring `paths` up to date in the index, and return its tree."""
@@ -150,12 +182,42 @@ class Store:
 
     def commit(self, scan: Scan, paths: set[bytes], session: str, movement: Movement) -> Snapshot | None:
         """Add what changed in `paths` to the timeline as an outside edit, unless that is nothing."""
-        tree = self._stage(scan, paths)
         last = self.timeline.latest()
+        tree = self._tree_with(scan, paths, last)
         if last and last.tree == tree:
             return None
         changed = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
         return self._append(tree, last, changed, session, movement)
+
+    def read_unscanned(self, paths: list[str], settings: RecorderSettings) -> SmallEdit | None:
+        """These files as they are now. None if it takes a scan to record them, or one would cost no more."""
+        last, root, listing = self.timeline.latest(), self.project.root, f"{self.folder}/listing"
+        if not last or not os.path.exists(listing) or os.path.getsize(listing) < QUICKLY_SCANNED:
+            return None
+        edit = self._small_edit(set(map(os.fsencode, paths)), last)
+        if not edit or edit.size > settings.max_file_size:
+            return None
+        return edit if edit.needs_no_scan(root, self.memory(), forgotten_paths(self.folder)) else None
+
+    def commit_unscanned(self, edit: SmallEdit, session: str, movement: Movement) -> list[Snapshot]:
+        """Add it to the timeline as an outside edit, unless it changes nothing."""
+        listing, last = f"{self.folder}/listing", self.timeline.latest()
+        assert last
+        os.replace(listing, listing + ".open")
+        with open(listing + ".open", "ab") as file:  # So that a scan notices if a new file comes to be ignored.
+            file.write(join([UNTRACKED + path for path in edit.new_files]))
+        added = []
+        with self.timeline.database:
+            tree = self._write_ahead(edit)
+            if tree != last.tree:
+                changed = sorted(map(os.fsdecode, edit.draft.changed))
+                added.append(self._append(tree, last, (changed, [], []), session, movement))
+                self.count_unpacked(edit.size)
+        os.replace(listing + ".open", listing)
+        return added
+
+    def count_unpacked(self, size: int) -> None:
+        self.timeline.set("unpacked_bytes", self.timeline.get("unpacked_bytes", 0) + size)
 
     def adopt(self, tree: str, files: list[str], session: str) -> Snapshot:
         """Add `tree`, which we wrote to the disk ourselves. What others changed meanwhile is left to the next scan."""
@@ -176,9 +238,8 @@ class Store:
         snapshot = Snapshot(number, "", tree, before, session, time.time(), *changed)
         snapshot = snapshot._replace(during=self.project.operation_under_way(), **movement._asdict())
         # The message is enough to rebuild a lost timeline, except for the prompts and tools.
-        message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}\n"
-        parents = ("-p", before) if before else ()
-        commit = self.git.line("commit-tree", tree, *parents, stdin=message.encode())
+        message = f"Snapshot {number}\n\n{json.dumps(snapshot._asdict())}"
+        commit = write_commit(self.git.git_dir, tree, before, message, self.project.object_format)
         self._move_ref(ref, commit)
         snapshot = snapshot._replace(commit=commit)
         self.timeline.add(snapshot, ref)

@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import glob
-import hashlib
 import os
 import stat
 import sys
@@ -11,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
+
+from shadow.loose import object_id
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 # From the C headers: AT_FDCWD, RENAME_EXCHANGE and RENAME_NOREPLACE; on macOS, RENAME_SWAP and RENAME_EXCL.
@@ -28,10 +29,6 @@ class DiskVersion(NamedTuple):
     owner: int
     group: int
     blob: str  # Git's id for its content. Empty for what is neither a file nor a link.
-
-
-def object_id(kind: str, content: bytes, object_format: str) -> str:
-    return hashlib.new(object_format, f"{kind} {len(content)}\0".encode() + content).hexdigest()
 
 
 def version_of(path: str, object_format: str) -> DiskVersion | None:

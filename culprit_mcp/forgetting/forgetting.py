@@ -28,9 +28,9 @@ from shadow.errors import UserError
 from shadow.forgotten import add_forgotten, forgotten_paths
 from shadow.git import split
 from shadow.json_files import write_whole
+from shadow.loose import object_id
 from shadow.recovery import mend, with_recovery
 from shadow.settings import recorder_settings
-from shadow.swapping import object_id
 from shadow.timeline import Snapshot, parse_snapshot
 
 _FORMAT = 1

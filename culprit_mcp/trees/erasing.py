@@ -11,7 +11,7 @@ from culprit_mcp.trees.objects import changes_by_commit, is_within
 from culprit_mcp.trees.raw_objects import NewObjects, TreeItem, read_objects, tree_items
 from shadow.git import Git
 from shadow.listing import folders_of
-from shadow.swapping import object_id
+from shadow.loose import object_id
 
 _OBJECT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?:[0-9a-f]{24})?(?![0-9a-f])")  # SHA-1 or SHA-256.
 

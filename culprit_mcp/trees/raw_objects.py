@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shadow.errors import GitError
 from shadow.git import Git, objects_named
-from shadow.swapping import object_id
+from shadow.loose import object_id
 
 _PACK_VERSION = 2
 _PACKED_KINDS = {"commit": 1, "tree": 2, "blob": 3}
