@@ -26,7 +26,10 @@ def many_files():
     with project(100_000) as p:
         yield "100,000 files: the first hook returns after", f"{timed(lambda: p.hook('SessionStart')):.1f} s"
         p.play({3: BUG}, until=6)
-        yield "100,000 files: a later scan", f"{1000 * median(hook_seconds(p, number)[0] for number in range(9)):.0f} ms"
+        yield (
+            "100,000 files: a later scan",
+            f"{1000 * median(hook_seconds(p, number)[0] for number in range(9)):.0f} ms",
+        )
         yield "100,000 files: a search", search_cell(p, CHECK)
 
 

@@ -12,6 +12,8 @@ The names in `__all__` are public, and so is `culprit_mcp.results`, which has th
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from culprit_mcp.platforms import why_unsupported
+
 if TYPE_CHECKING:
     from culprit_mcp.api import bisect, blame, log, resume, revert, show, verify_fix
     from shadow.errors import UserError
@@ -24,6 +26,8 @@ if not TYPE_CHECKING:  # A type checker would otherwise accept any misspelt name
         """They are loaded on first use, since every command and the server import this package too."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name != "UserError" and (reason := why_unsupported()):
+            raise import_module("shadow.errors").UserError(reason)
         return getattr(import_module("shadow.errors" if name == "UserError" else "culprit_mcp.api"), name)
 
     def __dir__() -> list[str]:

@@ -161,6 +161,13 @@ def watch(
                 _print([f"edit {edit.number}: {_files_in_short(edit.files)}"])
 
 
+def pi_command(typed: str) -> None:
+    """What pi's /bisect runs, with all that was typed after it."""
+    from culprit_mcp.hosts.pi_command import hand_over
+
+    hand_over(typed)
+
+
 def _install_notes(allow_bisect: bool, *, changed_project_files: bool) -> list[str]:
     notes = []
     if not allow_bisect:

@@ -37,8 +37,12 @@ def _command_and_options(typed: str) -> list[str]:
 
 
 def main() -> None:
+    hand_over(sys.argv[1])
+
+
+def hand_over(typed: str) -> None:
     try:
-        words = arguments(sys.argv[1])
+        words = arguments(typed)
     except ValueError:
         print(json.dumps({"status": "error", "message": 'A quote is not closed; write /bisect "npm test" --runs 2.'}))
         sys.exit(2)

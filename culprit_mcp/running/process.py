@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -149,7 +150,7 @@ class ProcessFamily:
         # Agents write for bash, unless theirs is known to be another: `source .venv/bin/activate && pytest`.
         shell = shutil.which(command.shell or "bash") or shutil.which("bash") or "/bin/sh"
         variables = {**command.variables, "PWD": str(command.folder)}
-        request = marshal.dumps(([shell, "-c", command.text], str(command.folder), variables))
+        request = marshal.dumps(([shell, "-c", _with_loader_variables(command)], str(command.folder), variables))
         try:
             socket.send_fds(self._socket, [keeper.START], [stdout, stderr])
             self._socket.sendall(len(request).to_bytes(keeper.LENGTH_BYTES) + request)
@@ -171,3 +172,9 @@ class ProcessFamily:
             if must_stop(self):
                 return None
             pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
+
+
+def _with_loader_variables(command: Command) -> str:
+    """macOS takes DYLD_* out of the environment of its own shells, so the script sets them again."""
+    names = [name for name in command.variables if name.startswith("DYLD_") and name.isidentifier()]
+    return "".join(f"export {name}={shlex.quote(command.variables[name])}; " for name in names) + command.text

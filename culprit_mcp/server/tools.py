@@ -54,6 +54,10 @@ class Tools:
         self._places: dict[str, str] = {}  # Of the searches that this server started.
         self._disclosed: dict[str, list[str]] = {}  # What the project's settings make each of them do.
 
+    async def whole_result(self, context: Context, search: str) -> str:
+        with open_workspace(await self.place(context, search), for_agent=True) as workspace:
+            return searches.finished_search(workspace, search).model_dump_json()
+
     async def place(self, context: Context, search: str | None = None) -> str:
         """The folder to act on: where that search was made, or else where the agent is now."""
         if search and (own := [place for name, place in self._places.items() if name.startswith(search)]):

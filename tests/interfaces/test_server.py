@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -289,3 +290,33 @@ async def test_an_evals_options_are_taken_in_one_argument_or_by_themselves(p):
             assert "go together" in await call("bisect", fails=True, **arguments)
         assert "'suit'" in await call("bisect", fails=True, options={"suit": "app"})
         assert "give it once" in await call("bisect", fails=True, k=2, options={"k": 3})
+
+
+FACTS = {"protocolVersion": "2026-07-28", "clientInfo": {"name": "test", "version": "1"}, "clientCapabilities": {}}
+META = {f"io.modelcontextprotocol/{name}": value for name, value in FACTS.items()}
+DISCOVER = {"method": "server/discover", "params": {"_meta": META}}
+
+
+def exchange(p, *requests):
+    """The results, by hand, since a client library sends only one greeting."""
+    lines = "".join(json.dumps({"jsonrpc": "2.0", "id": 1, **request}) + "\n" for request in requests)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["culprit-mcp", "serve"], cwd=p.root, env=p.env, **pipes) as server:
+        server.stdin.write(lines)
+        server.stdin.flush()
+        return [json.loads(server.stdout.readline())["result"] for _ in requests]
+
+
+def test_a_discovery_is_answered_as_the_sdk_would_and_before_it_is_loaded(p):
+    early, by_the_sdk = exchange(p, DISCOVER, DISCOVER)
+    assert early == by_the_sdk
+    for slow in ("mcp", "pydantic", "typer"):
+        (p.base / f"{slow}.py").write_text("raise SystemExit")
+    p.env["PYTHONPATH"] = str(p.base)
+    assert exchange(p, DISCOVER) == [early]
+
+
+def test_a_host_that_gave_up_on_the_discovery_may_greet_again(p):
+    greeting = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    _, answer = exchange(p, DISCOVER, {"method": "initialize", "params": greeting})
+    assert answer["protocolVersion"] == "2025-11-25"

@@ -10,7 +10,7 @@ from subprocess import CompletedProcess
 _FORKS = multiprocessing.get_context("forkserver")
 _OPERATIONS = [f"culprit_mcp.operations.{name}" for name in ("bisect", "fix", "revert")]
 _CHECKS = [f"culprit_mcp.checks.{kind}.check" for kind in ("command", "suite", "prompt")]
-_FORKS.set_forkserver_preload(["culprit_mcp.cli", *_OPERATIONS, *_CHECKS, "git", "scipy.stats", "pytest"])
+_FORKS.set_forkserver_preload(["culprit_mcp.cli.app", *_OPERATIONS, *_CHECKS, "git", "scipy.stats", "pytest"])
 
 
 def run_cli(arguments, folder, environment, timeout=180):
