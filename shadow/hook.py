@@ -236,7 +236,7 @@ def _send_notes(payload: Payload, event: Event, recorder: "Recorder", reply_pipe
         if notes:
             os.write(reply_pipe, f"{adapters.reply(payload, event.host, ' '.join(notes))}\n".encode())
 
-    notes = _notes_on_a_breakage(event, recorder) if event.passed is False else []
+    notes = _notes_on_a_breakage(event, recorder) if event.passed is False and not recorder.was_an_echo else []
     if not os.path.exists(recorder.store.project.auto_board):
         send(notes)
         return

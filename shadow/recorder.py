@@ -17,7 +17,7 @@ from shadow.recovery import with_recovery
 from shadow.redact import excerpt, redact
 from shadow.scan import Scan
 from shadow.settings import RecorderSettings, recorder_settings
-from shadow.sightings import Sighting, note_sighting
+from shadow.sightings import Sighting, is_noted, note_sighting
 from shadow.spelling import Spelling
 from shadow.store import Store
 from shadow.timeline import AGENT, OUTSIDE, Session, Snapshot, Turn
@@ -27,7 +27,7 @@ MANUAL_SESSION = "manual"
 _CLAIM_SECONDS = 10
 _CLAIM_EDITS = 50
 _SCAN_HOLDS_SECONDS = 10  # A call that took longer, as when the user was asked, ends with a scan of its own.
-_ECHO_SECONDS = 2  # A prompt that comes again this soon was reported twice, through two settings files.
+_ECHO_SECONDS = 2  # A prompt or a check that comes again this soon was reported twice, through two settings files.
 # How many characters are stored.
 _KEPT_COMMAND = 500
 _COMMAND_IN_A_CALL_ID = 200
@@ -38,6 +38,7 @@ class Recorder:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.was_an_echo = False  # The latest check was reported before, as by a plugin beside our own hooks.
         try:
             self.settings = recorder_settings(store.project.root)
         except UserError as error:  # A typing mistake must not cost the user their history.
@@ -255,7 +256,9 @@ class Recorder:
             began=own.time if own else ended,
             ended=ended,
         )
-        note_sighting(self.store.timeline, sighting)
+        self.was_an_echo = own is None and is_noted(self.store.timeline, sighting, _ECHO_SECONDS)
+        if not self.was_an_echo:
+            note_sighting(self.store.timeline, sighting)
 
     def _claim(self, edit: Snapshot, event: Event) -> None:
         """Give the edit to the event's call. If it has an owner, a call that names its files is added to that one."""

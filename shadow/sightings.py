@@ -31,6 +31,14 @@ def note_sighting(timeline: Timeline, sighting: Sighting) -> None:
     )
 
 
+def is_noted(timeline: Timeline, sighting: Sighting, seconds: float) -> bool:
+    """Whether the latest one of a call that began has the same facts, and ended within those seconds."""
+    for latest in sightings(timeline, session=sighting.session, check=sighting.check)[:1]:
+        facts = [(own.typed, own.snapshot, own.passed, own.output) for own in (latest, sighting)]
+        return facts[0] == facts[1] and latest.began < latest.ended and sighting.ended - latest.ended < seconds
+    return False
+
+
 def sightings(timeline: Timeline, *, session: str | None = None, check: str | None = None) -> list[Sighting]:
     """Latest first."""
     query = "SELECT * FROM sightings WHERE (?1 IS NULL OR session = ?1) AND (?2 IS NULL OR bare = ?2)"

@@ -77,7 +77,7 @@ def install(
         switching.apply()
     baseline = _take_baseline(project) if project and not dry_run else None
     steps = {name: HOSTS[name].next_steps(scope) for name in names}
-    notes = _install_notes(allow_bisect, changed_project_files=bool(project and changes))
+    notes = _install_notes(allow_bisect, is_for_a_project=bool(project and changes))
     notes += switching.notes(dry_run)
     if as_json:
         result = {
@@ -168,12 +168,14 @@ def pi_command(typed: str) -> None:
     hand_over(typed)
 
 
-def _install_notes(allow_bisect: bool, *, changed_project_files: bool) -> list[str]:
+def _install_notes(allow_bisect: bool, *, is_for_a_project: bool) -> list[str]:
     notes = []
     if not allow_bisect:
         notes.append("`bisect` runs commands outside the host's sandbox, so only --allow-bisect pre-approves it.")
-    if changed_project_files:
-        notes.append("These files name this machine's paths; keep those lines out of commits, or use --user.")
+    if is_for_a_project:
+        notes.append("Whatever of this `git status` shows is safe to commit: it names no path of this machine.")
+    if is_for_a_project and allow_bisect:
+        notes.append("But a Codex, Gemini CLI or opencode file would then pre-approve `bisect` for your team too.")
     if any(part.startswith("archive-v") for part in Path(sys.prefix).parts):
         notes.append("This copy is in uvx's cache, which gets cleared; use `uv tool install` and install again.")
     return notes

@@ -1,24 +1,27 @@
 """Finds out whether each host is wired, trusted and recording, and whether the store is sound."""
 
+import json
 import os
 import sqlite3
-import subprocess
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from culprit_mcp.hosts.agents import HOSTS
 from culprit_mcp.hosts.installer import is_our_file, scope_of
+from culprit_mcp.hosts.programs import HOOK_PROGRAM, Lookup, script
 from culprit_mcp.hosts.receipt import Installed, read_receipt
 from culprit_mcp.hosts.settings_file import SettingsFile
+from culprit_mcp.hosts.starting import start_programs
 from culprit_mcp.hosts.watcher import is_watched
-from culprit_mcp.hosts.wiring import HOOK_PROGRAM, Host, Scope, script
+from culprit_mcp.hosts.wiring import PLUGIN, Host, Scope
 from shadow.auto.switch import is_on
 from shadow.errors import UserError
 from shadow.gaps import read_gaps
-from shadow.hook import OFF_SWITCH
 from shadow.project import Project
 from shadow.recorder import Recorder
 from shadow.settings import recorder_settings
@@ -32,7 +35,7 @@ class HostHealth(BaseModel):
     """What `doctor` found out about one host."""
 
     host: str
-    wired: list[str] = []  # "project", "user" or both.
+    wired: list[str] = []  # Of "project", "user" and "plugin".
     trusted: bool | None = None
     last_event: float | None = None
     auto: bool = False  # Its breakages start automatic searches.
@@ -63,23 +66,36 @@ class Diagnosis(BaseModel):
     last_failure: LastFailure | None = None
     left_out: dict[str, str] = {}
     store_bytes: int = 0
+    tools: list[str] = []  # Those that the server listed, when it was started as the hosts start it.
+    server_seconds: float | None = None
     problems: list[str] = []  # Each with its remedy.
+    notes: list[str] = []
+
+
+class _Findings(NamedTuple):
+    """About one place in which a host may be wired."""
+
+    problems: list[str]
+    lookup: Lookup | None = None  # None if it is not wired there.
 
 
 def diagnose(project: Project, names: Collection[str]) -> Diagnosis:
     """Examine the hosts in `names`, which must then be wired, or else all that are wired or in use."""
     diagnosis = Diagnosis(watching=is_watched(project))
     last_events = _examine_store(project, diagnosis)
+    lookups: list[Lookup] = []
     for name in names or HOSTS:
         health = HostHealth(host=name, last_event=last_events.get(name), auto=is_on(project, name))
-        diagnosis.problems += [f"{name}: {problem}" for problem in _examine_host(project, health)]
+        lookups += _examine_host(project, health, diagnosis)
         if names and not health.wired:
             diagnosis.problems.append(f"{name} is not wired. Run `culprit-mcp install {name}`.")
         if names or health.wired or health.auto or HOSTS[name].is_in_use(Path(project.root)):
             diagnosis.hosts.append(health)
     diagnosis.auto = any(health.auto for health in diagnosis.hosts)
     if any(health.wired for health in diagnosis.hosts):
-        diagnosis.problems += _examine_hook()
+        started = start_programs(Path(project.root), lookups)
+        diagnosis.problems += started.problems
+        diagnosis.tools, diagnosis.server_seconds = started.tools, started.seconds
     elif not names and not diagnosis.watching:
         diagnosis.problems.append("Nothing records this project. Run `culprit-mcp install`, or `culprit-mcp watch`.")
     diagnosis.status = "problems" if diagnosis.problems else "ok"
@@ -139,43 +155,60 @@ def _last_events(timeline: Timeline) -> dict[str | None, float]:
     return found
 
 
-def _examine_host(project: Project, health: HostHealth) -> list[str]:
-    """Fill in `health`, and return the host's problems in the project's settings and in the user's."""
-    problems = _examine_scope(project, health, for_user=False) + _examine_scope(project, health, for_user=True)
-    return list(dict.fromkeys(problems))
+def _examine_host(project: Project, health: HostHealth, diagnosis: Diagnosis) -> list[Lookup]:
+    """Fill in `health`, add the host's problems, and return the ways in which it starts our programs."""
+    findings = [_examine_scope(project, health, owner) for owner in (project, None)]
+    findings.append(_examine_plugin(project, health))
+    problems = dict.fromkeys(problem for found in findings for problem in found.problems)
+    diagnosis.problems += [f"{health.host}: {problem}" for problem in problems]
+    if findings[0].lookup == "absolute":
+        diagnosis.notes.append(
+            f"{health.host}: Its files name this machine's paths. `culprit-mcp install` makes them safe to commit."
+        )
+    return [found.lookup for found in findings if found.lookup]
 
 
-def _examine_scope(project: Project, health: HostHealth, *, for_user: bool) -> list[str]:
+def _examine_scope(project: Project, health: HostHealth, owner: Project | None) -> _Findings:
     host = HOSTS[health.host]
-    label = "user" if for_user else "project"
-    owner = None if for_user else project
+    label = "project" if owner else "user"
     installed = read_receipt(owner).hosts.get(health.host)
     scope = scope_of(owner, allow_bisect=installed is not None and installed.allow_bisect)
-    problems = []
     try:
         is_present, stale = _compare_wiring(host, scope)
         if not installed and not is_present:
-            return []
+            return _Findings([])
+        for other in _other_sound_scopes(scope, has_receipt=installed is not None):
+            if stale and not _compare_wiring(host, other)[1]:
+                scope, stale = other, []
         health.wired.append(label)
-        for path in stale:
-            problems.append(
-                f"{path} is not as this installation needs it. Run `{_install_command(health.host, scope)}`."
-            )
-        trust = host.trust(Path(project.root), scope)
+        remedy = f"Run `{_install_command(health.host, scope)}`."
+        problems = [f"{path} is not as this installation needs it. {remedy}" for path in stale]
+        return _Findings(problems + _examine_trust(project, health, scope, installed), scope.lookup)
     except UserError as error:  # A settings file cannot be read.
-        if installed:
-            if not health.wired:
-                health.wired.append(label)
-            problems.append(str(error))
-        return problems
+        if installed and not health.wired:
+            health.wired.append(label)
+        return _Findings([str(error)] if installed else [])
+
+
+def _other_sound_scopes(scope: Scope, *, has_receipt: bool) -> list[Scope]:
+    """As release 0.1 wired it; or as a teammate did, whose flags are not known here."""
+    return [replace(scope, lookup="absolute"), *([] if has_receipt else [replace(scope, allow_bisect=True)])]
+
+
+def _examine_plugin(project: Project, health: HostHealth) -> _Findings:
+    with suppress(UserError, AttributeError, TypeError):  # Settings that the host itself cannot read.
+        if HOSTS[health.host].has_the_plugin(Path(project.root)):
+            health.wired.append("plugin")
+            is_the_only_wiring = len(health.wired) == 1
+            return _Findings(_examine_trust(project, health, PLUGIN, None) if is_the_only_wiring else [], "plugin")
+    return _Findings([])
+
+
+def _examine_trust(project: Project, health: HostHealth, scope: Scope, installed: Installed | None) -> list[str]:
+    trust = HOSTS[health.host].trust(Path(project.root), scope)
     # Events prove trust that a flag gave, such as pi's --approve.
-    if _was_heard_since(installed, health) and not trust.switched_off:
-        health.trusted = True
-    else:
-        health.trusted = trust.granted
-    if health.trusted is False:
-        problems.append(f"It is not trusted or not enabled. {trust.remedy}")
-    return problems
+    health.trusted = True if _was_heard_since(installed, health) and not trust.switched_off else trust.granted
+    return [f"It is not trusted or not enabled. {trust.remedy}"] if health.trusted is False else []
 
 
 def _was_heard_since(installed: Installed | None, health: HostHealth) -> bool:
@@ -201,12 +234,14 @@ def _compare_wiring(host: Host, scope: Scope) -> tuple[bool, list[Path]]:
     stale = []
     for path, needs in wiring.items():
         if isinstance(needs, list):
-            file = SettingsFile(path)
+            file = SettingsFile(path, needs)
             has_ours = file.mentions_us()
-            is_current = all(file.holds(setting) for setting in needs if host.is_essential(setting))
+            is_current = all(map(file.holds, filter(None, map(host.essential_part, needs))))
         elif is_our_file(path):
             has_ours = True
-            is_current = path.read_bytes() == needs.encode()
+            # An earlier release's script still works if it starts this installation.
+            is_an_earlier_script = scope.lookup == "absolute" and json.dumps(script(HOOK_PROGRAM)) in path.read_text()
+            is_current = path.read_bytes() == needs.encode() or is_an_earlier_script
         else:
             has_ours = False
             is_current = path.exists() and path != hooks_path  # The user may have a /bisect of their own.
@@ -215,14 +250,3 @@ def _compare_wiring(host: Host, scope: Scope) -> tuple[bool, list[Path]]:
         if not is_current:
             stale.append(path)
     return is_present, stale
-
-
-def _examine_hook() -> list[str]:
-    if os.environ.get(OFF_SWITCH):
-        return [f"{OFF_SWITCH} is set, so hooks started from this shell record nothing. Unset it."]
-    hook = script(HOOK_PROGRAM)
-    try:
-        subprocess.run([hook], input=b"{}", capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return [f"{hook} does not start. Install the culprit-mcp package again."]
-    return []

@@ -8,10 +8,13 @@ import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from culprit_mcp.hosts.agents import HOSTS
+from culprit_mcp.hosts.excluding import exclude_file, with_exclusions
+from culprit_mcp.hosts.programs import PROGRAM, link_programs
 from culprit_mcp.hosts.receipt import Installed, Receipt, base_folder, read_receipt, receipt_path
 from culprit_mcp.hosts.settings_file import SettingsFile, SettingsUndo
 from culprit_mcp.hosts.wiring import SIGNATURE, Scope, Setting, Wiring
@@ -29,7 +32,7 @@ class WiringChange(NamedTuple):
 
 
 def scope_of(project: Project | None, allow_bisect: bool = False, auto: bool = False) -> Scope:
-    return Scope(Path(project.root) if project else None, allow_bisect, auto)
+    return Scope(Path(project.root), allow_bisect, auto, "project") if project else Scope(None, allow_bisect, auto)
 
 
 def is_our_file(path: Path) -> bool:
@@ -86,16 +89,49 @@ def _plan(project: Project | None, receipt: Receipt, names: Collection[str]) -> 
     """The changes to the files of the hosts in `names`, so that those hold what the receipt's hosts need."""
     wanted = _wiring(project, receipt, receipt.hosts)
     changes = []
-    for path, content in _wiring(project, receipt, names).items():
+    for path, content in (_former_files(project, receipt, names) | _wiring(project, receipt, names)).items():
         needs = wanted.get(path)
         if isinstance(content, str):
             change = _plan_own_file(path, needs if isinstance(needs, str) else None)
         else:
-            key = os.path.relpath(path, base_folder(project))
-            change = _plan_settings(path, needs if isinstance(needs, list) else [], receipt.files, key)
+            settings = needs if isinstance(needs, list) else []
+            change = _plan_settings(path, content, settings, receipt.files, _key(project, path))
         if change:
             changes.append(change)
+    if project and (change := _plan_exclusions(project, receipt, wanted)):
+        changes.append(change)
     return changes
+
+
+def _former_files(project: Project | None, receipt: Receipt, names: Collection[str]) -> Wiring:
+    """Where release 0.1 put this machine's paths into a project. An entry that the team wrote itself has none."""
+    files: Wiring = {}
+    for name in names:
+        for link, needs in HOSTS[name].wiring(replace(scope_of(project), lookup="absolute")).items():
+            path = Path(os.path.realpath(link))
+            names_a_path = path.is_file() and f'/{PROGRAM}"'.encode() in path.read_bytes()
+            if isinstance(needs, list) and (names_a_path or _key(project, path) in receipt.files):
+                files[path] = needs
+    return files
+
+
+def _key(project: Project | None, path: Path) -> str:
+    """Of a file in the receipt."""
+    return os.path.relpath(path, base_folder(project))
+
+
+def _plan_exclusions(project: Project, receipt: Receipt, wanted: Wiring) -> WiringChange | None:
+    local = [path for name in HOSTS if name in receipt.hosts for path in HOSTS[name].local_files(scope_of(project))]
+    # A /bisect of the user's own is theirs to commit.
+    ours = [path for path in local if not isinstance(wanted.get(path), str) or not path.exists() or is_our_file(path)]
+    path = exclude_file(project)
+    before = path.read_bytes() if path.exists() else b""
+    after = with_exclusions(before, project, ours)
+    if after == before:
+        return None
+    if not after:
+        return WiringChange(path, "delete")
+    return WiringChange(path, "update" if path.exists() else "create", after)
 
 
 def _plan_own_file(path: Path, text: str | None) -> WiringChange | None:
@@ -112,13 +148,13 @@ def _plan_own_file(path: Path, text: str | None) -> WiringChange | None:
 
 
 def _plan_settings(
-    path: Path, settings: list[Setting], undos: dict[str, SettingsUndo], key: str
+    path: Path, about: list[Setting], settings: list[Setting], undos: dict[str, SettingsUndo], key: str
 ) -> WiringChange | None:
     """For a file of the user's that should hold these settings of ours and no others. `undos[key]` is kept in step."""
     undo = undos.pop(key, None)
     if not settings and not _may_hold_ours(path, undo):
         return None
-    file = SettingsFile(path)
+    file = SettingsFile(path, about)
     before = file.content()
     if settings:
         undos[key] = file.wire(settings, undo)
@@ -150,12 +186,14 @@ def _apply(project: Project | None, receipt: Receipt, changes: list[WiringChange
     if receipt.hosts:  # It is saved first, so that an install that is interrupted can be taken back.
         receipt_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _write(receipt_file, receipt.model_dump_json(indent=2).encode(), 0o600)
-    mode = 0o666 if project else 0o600  # A host may later put keys in the user's own settings.
+    if project and receipt.hosts:
+        link_programs(project)
     for change in changes:
+        is_the_users_own = not project or not change.path.is_relative_to(base)  # A host may later put keys there.
         if change.action == "delete":
             change.path.unlink()
         elif change.action != "keep":
-            _write(change.path, change.content, mode)
+            _write(change.path, change.content, 0o600 if is_the_users_own else 0o666)
     if not receipt.hosts:
         receipt_file.unlink(missing_ok=True)
     for folder in reversed(receipt.folders):

@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 
-from culprit_mcp.hosts.wiring import PROGRAM, script
+from culprit_mcp.hosts.programs import PROGRAM, script
 
 # Only some of our options, since others, such as --file and --model, are as likely to be the command's own.
 _OPTION = re.compile(

@@ -20,6 +20,7 @@ class Installed(BaseModel):
 class Receipt(BaseModel):
     """What was installed. Paths are relative to the project or the home folder, so that either can be moved."""
 
+    format: int = 1
     hosts: dict[str, Installed] = {}
     files: dict[str, SettingsUndo] = {}
     folders: list[str] = []  # Those that we created.

@@ -10,10 +10,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from culprit_mcp.hosts.documents import jsonc, toml
-from culprit_mcp.hosts.wiring import HOOK_PROGRAM, PROGRAM, SERVER, Setting
+from culprit_mcp.hosts.programs import HOOK_PROGRAM, PROGRAM
+from culprit_mcp.hosts.wiring import SERVER, Setting
 from shadow.errors import UserError
 
 Keys = tuple[str | int, ...]
+PROJECTS = "projects"  # Under this, one file has a part for each project. We keep to the part that we were given.
 _SERVER_TABLES = ("mcpServers", "mcp_servers")
 _REASONS: dict[type, str] = {UnicodeDecodeError: "it is not UTF-8", AttributeError: "it is not an object"}
 
@@ -32,8 +34,10 @@ class SettingsUndo(BaseModel):
 class SettingsFile:
     """A host's JSON or TOML settings. Changes are made to `text`, and the caller writes `content()`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, about: Sequence[Setting] = ()) -> None:
+        """`about` are settings that belong in it."""
         self.path = path
+        self._part = next((setting.keys[:2] for setting in about if setting.keys[:1] == (PROJECTS,)), ())
         self._format = toml if path.suffix == ".toml" else jsonc
         self.exists = path.exists()
         try:
@@ -89,7 +93,7 @@ class SettingsFile:
         # Try the way back. If it does not give the same text, that text must be kept.
         wired = self.text
         self.unwire(new_undo)
-        if self.text != original:
+        if self.text != original and not self._part:  # A project's receipt is no place for the user's other settings.
             new_undo.original = original
             new_undo.digest = _digest(wired)
         self.text = wired
@@ -163,11 +167,11 @@ class SettingsFile:
     def _first_of_ours(self, added: list[Setting]) -> Keys | None:
         """Where something of ours is. Hooks and the server are known by their command, even without `added`."""
         data = self.get()
-        for keys in _our_hooks(data.get("hooks"), ("hooks",)):
+        for keys in _our_hooks(self.get(*self._part, "hooks"), (*self._part, "hooks")):
             return keys
         for table in _SERVER_TABLES:
-            if _is_our_server(self.get(table, SERVER)):
-                return (table, SERVER)
+            if _is_our_server(self.get(*self._part, table, SERVER)):
+                return (*self._part, table, SERVER)
         for setting in filter(self.holds, added):
             if setting.name is None and setting.value in self.get(*setting.keys):
                 return (*setting.keys, self.get(*setting.keys).index(setting.value))

@@ -31,6 +31,8 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
     for label, value in _rows(diagnosis):
         yield label.ljust(_LABEL_WIDTH) + value
     yield ""
+    for note in diagnosis.notes:
+        yield f"Note: {note}"
     for problem in diagnosis.problems:
         yield f"Problem: {problem}"
     if not diagnosis.problems:
@@ -42,6 +44,8 @@ def _rows(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
         yield health.host, _host_summary(health)
     if diagnosis.watching:
         yield "watch", "running"
+    if diagnosis.tools:
+        yield "Server", f"listed {len(diagnosis.tools)} tools in {diagnosis.server_seconds:.1f} s"
     automatic = [health.host for health in diagnosis.hosts if health.auto]
     yield "Auto search", f"on for {', '.join(automatic)}, outside the host's sandbox" if automatic else "off"
     snapshot = diagnosis.last_snapshot

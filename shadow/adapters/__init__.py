@@ -54,7 +54,8 @@ _HARMLESS_TOOLS = (
 )
 # The server records its own reverts, and a search that runs for a minute must not claim what others write meanwhile.
 _OUR_TOOLS = (
-    r"(?:mcp_+)?culprit[_/-].*|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit|blame)"
+    r"(?:mcp_+)?(?:plugin_culprit_)?culprit[_/-].*"
+    r"|MCP:(?:bisect|bisect_status|revert_edit|fix_it|verify_fix|list_edits|show_edit|blame)"
 )
 _MAX_PATH = 4096  # No system opens a longer one.
 

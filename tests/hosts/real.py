@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tests.hosts import scripted_model
 
-BINARIES = Path(__file__).parents[2] / ".cache/hosts/node_modules/.bin"
+ROOT = Path(__file__).parents[2]
+BINARIES = ROOT / ".cache/hosts/node_modules/.bin"
 URL = f"http://127.0.0.1:{scripted_model.PORT}"
 
 
@@ -30,6 +31,15 @@ class RealHost:
         self.log = p.base / "requests.jsonl"
         # Our own commands are not on this PATH: what install wires must work without it.
         self.env = p.env | {"PATH": f"{BINARIES}:/usr/bin:/bin", "SHELL": "/bin/bash"} | self.configure()
+
+    def install_plugin(self):
+        """From this checkout, with our programs where pipx puts them."""
+        (self.p.home / ".local/bin").mkdir(parents=True)
+        for name in ("culprit-mcp", "culprit-mcp-hook"):
+            (self.p.home / ".local/bin" / name).symlink_to(Path(sys.executable).with_name(name))
+        for argv in self.plugin_commands():
+            done = self.p.run(*self.isolated(*argv))
+            assert done.returncode == 0, done.stdout + done.stderr
 
     def save(self, path, content):
         file = self.p.home / path
@@ -91,6 +101,13 @@ class RealClaudeCode(RealHost):
         permissions = ("--permission-mode", "acceptEdits", "--allowedTools", "Write,Edit,Bash,EnterWorktree")
         return ["claude", "-p", prompt, "--model", self.model, *permissions]
 
+    def plugin_commands(self):
+        self.mcp_prefix = "mcp__plugin_culprit_culprit__"
+        self.save(".claude/settings.json", {"permissions": {"allow": ["mcp__plugin_culprit_culprit"]}})
+        yield "claude", "plugin", "validate", "--strict", ROOT / "plugins/claude-code"
+        yield "claude", "plugin", "marketplace", "add", ROOT
+        yield "claude", "plugin", "install", "culprit@culprit-mcp"
+
     def replacement(self, old, new):
         return {"old_string": old, "new_string": new}
 
@@ -101,6 +118,8 @@ class RealCodex(RealHost):
     name = "codex"
     tools = ("apply_patch", "apply_patch", "Bash")
     model = "gpt-6.3-astra"
+    # Codex waits only for a required server, and a scripted model calls a tool before any server has started.
+    server_options = ("-c", "mcp_servers.culprit.required=true")
 
     def configure(self):
         self.save(
@@ -115,8 +134,15 @@ class RealCodex(RealHost):
     def command(self, prompt):
         # Its sandbox needs privileges that a CI container may lack, and the model's commands are our own.
         options = ["-s", "danger-full-access", "--dangerously-bypass-hook-trust"]
-        # Codex waits only for a required server, and a scripted model calls a tool before any server has started.
-        return ["codex", "exec", *options, "-c", "mcp_servers.culprit.required=true", prompt]
+        return ["codex", "exec", *options, *self.server_options, prompt]
+
+    def plugin_commands(self):
+        config = self.p.home / ".codex/config.toml"
+        config.write_text(config.read_text().replace("features.plugins = false\n", ""))
+        server = "plugins.culprit@culprit-mcp.mcp_servers.culprit"
+        self.server_options = ("-c", f"{server}.default_tools_approval_mode=approve")
+        yield "codex", "plugin", "marketplace", "add", ROOT
+        yield "codex", "plugin", "add", "culprit@culprit-mcp"
 
     def write(self, path, content):
         return step("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{content}*** End Patch\n")
@@ -149,6 +175,10 @@ class RealGeminiCli(RealHost):
     def command(self, prompt):
         return ["gemini", "-m", self.model, "--approval-mode", "yolo", "-p", prompt]
 
+    def plugin_commands(self):
+        self.save(".gemini/trustedFolders.json", {str(folder): "TRUST_FOLDER" for folder in (self.p.root, ROOT)})
+        yield "gemini", "extensions", "install", "--consent", ROOT / "plugins/gemini-cli"
+
     def replacement(self, old, new):
         return {"instruction": "Change it", "old_string": old, "new_string": new}
 
@@ -169,6 +199,9 @@ class RealPi(RealHost):
 
     def command(self, prompt):
         return [*self.launch, "--mode", "json", "-p", prompt]
+
+    def plugin_commands(self):
+        yield "pi", "install", ROOT / "plugins/pi"
 
     def replacement(self, old, new):
         return {"edits": [{"oldText": old, "newText": new}]}
@@ -201,3 +234,28 @@ class RealOpencode(RealHost):
 
     def replacement(self, old, new):
         return {"oldString": old, "newString": new}
+
+
+class RealCopilot(RealHost):
+    """Copilot's command line, offline, with OpenAI's chat API."""
+
+    name = "copilot"
+    tools = ("Write", "Edit", "Bash")  # As it names them to a hook.
+    mcp_prefix = "culprit-"
+    model = None  # It tells a hook of none.
+
+    def configure(self):
+        offline = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "true"}
+        return offline | {"COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "gpt-4.1"}
+
+    def command(self, prompt):
+        return ["copilot", "-p", prompt, "--allow-all-tools", "--allow-all-paths"]
+
+    def write(self, path, content):
+        return step("create", {"path": str(self.p.root / path), "file_text": content})
+
+    def edit(self, path, old, new):
+        return step("edit", {"path": str(self.p.root / path), "old_str": old, "new_str": new})
+
+    def shell(self, command):
+        return step("bash", {"command": command, "description": "Run it"})

@@ -90,7 +90,8 @@ def openai_chat(call, request):
     delta = {"role": "assistant", "content": "Done."}
     if call:
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
-        delta = {"role": "assistant", "tool_calls": [{"index": 0, "id": call["id"], "function": function}]}
+        tool_call = {"index": 0, "id": call["id"], "type": "function", "function": function}
+        delta = {"role": "assistant", "tool_calls": [tool_call]}
     chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": request["model"]}
     return [
         chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},

@@ -59,7 +59,6 @@ def about_to_break(p, files=None, command=CHECK):
     )
     p.start({"check.py": waits + p.count + ASSERTS} | (files or {}))
     p.cli("install", "claude-code", "--auto")
-    p.commit("Wire it")
     p.new_session("s2")
     p.first = p.store().timeline.latest().number
     p.culprit = p.first + 2

@@ -24,7 +24,7 @@ def test_a_healthy_project(p, project):
     done = p.run("culprit-mcp", "doctor")
 
     assert done.returncode == 0
-    for fact in ("wired (project), trusted, last recorded", "Last snapshot  1,", ".env (secret)", " kB"):
+    for fact in ("wired (project), trusted, last recorded", "Last snapshot  1,", ".env (secret)", "listed 8 tools"):
         assert fact in done.stdout
 
 
@@ -34,7 +34,6 @@ def test_a_healthy_project(p, project):
         (('"PostToolUseFailure"', '"Other"'), "Run `culprit-mcp install claude-code`"),
         (("/culprit-mcp-hook", "/moved/culprit-mcp-hook"), "Run `culprit-mcp install claude-code`"),
         (('"permissions"', '"disableAllHooks": true, "permissions"'), "Remove disableAllHooks"),
-        (('"permissions"', '"disabledMcpjsonServers": ["culprit"], "permissions"'), "Remove culprit from"),
         (('"permissions"', "permissions"), "correct it"),
     ],
 )
@@ -85,3 +84,11 @@ def test_a_damaged_store(p, project, part):
     path = Path(project.state_dir, part)
     shutil.rmtree(path) if path.is_dir() else path.write_text("not a database" * 100)
     assert "culprit-mcp gc" in problem(project)
+
+
+def test_a_server_that_cannot_start(p, project):
+    install(project, "opencode")
+    (p.base / "mcp.py").write_text("raise ImportError('a broken dependency')")
+    p.env["PYTHONPATH"] = str(p.base)
+    (said,) = p.cli("doctor", exits=1)["problems"]
+    assert "does not list its tools (ImportError: a broken dependency)" in said

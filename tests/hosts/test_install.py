@@ -8,11 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from culprit_mcp.hosts import installer, wiring
+from culprit_mcp.hosts import installer, programs
 from culprit_mcp.hosts.agents import HOSTS
+from culprit_mcp.hosts.doctor import diagnose
 from culprit_mcp.hosts.documents import jsonc
 from culprit_mcp.hosts.pi_command import arguments
 from shadow.errors import UserError
+from shadow.project import find_project
+from tests.support.evals import fixture
 
 GEMINI = ".gemini/settings.json"
 CODEX = ".codex/config.toml"
@@ -45,7 +48,7 @@ def uninstall(project, *names):
 
 
 def everything(folder):
-    paths = (path for path in folder.rglob("*") if ".git" not in path.parts)
+    paths = (path for path in folder.rglob("*") if "/.git/culprit-mcp" not in str(path))
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
@@ -57,7 +60,8 @@ def test_every_host_comes_and_goes_without_a_trace(p, project, for_user):
     assert everything(p.base) == before
 
     assert install(owner) == planned
-    assert all(change.path.is_relative_to(p.home if for_user else p.root) for change in planned)
+    elsewhere = [change.path for change in planned if not change.path.is_relative_to(p.home if for_user else p.root)]
+    assert elsewhere == ([] if for_user else [p.home / ".claude.json"])
     assert install(owner) == []
     for name in HOSTS:
         assert uninstall(owner, name)
@@ -74,7 +78,7 @@ def test_settings_as_people_save_them(p, project, path, text):
     install(project, host, allow_bisect=True)
 
     wired = p.read(path)
-    assert loads(wired.removeprefix("\ufeff"))[table]["culprit"]["args"] == ["serve"]
+    assert loads(wired.removeprefix("\ufeff"))[table]["culprit"]["args"][-1] == "culprit-mcp"
     characters = iter(wired)
     assert all(character in characters for character in text.replace(" ", ""))
     if text.count("\r\n") == text.count("\n") > 0:
@@ -150,6 +154,66 @@ def test_a_clone_of_wired_files_can_be_unwired(p, project):
     assert p.git("status", "--porcelain") == ""
 
 
+def test_nothing_that_git_would_add_names_this_machine(p, project):
+    p.write(CLAUDE, "{}")
+    p.git("add", "--force", CLAUDE)
+    install(project)
+    p.git("add", "-A")
+    added = p.git("diff", "--cached")
+    assert [place in added for place in (sys.prefix, str(p.base))] == [False, False]
+    assert [path in added for path in (CLAUDE, CODEX, ".claude/commands", ".github/")] == [True, True, False, False]
+
+
+def test_a_committed_hook_finds_whichever_installation_there_is(p, project):
+    install(project, "codex")
+    (group,) = json.loads(p.read(".codex/hooks.json"))["hooks"]["SessionStart"]
+    (p.base / "bin/culprit-mcp-hook").unlink()
+
+    def is_recorded(session):
+        p.session = session
+        payload = json.dumps(p.payload("SessionStart"))
+        done = p.run("/bin/sh", "-c", group["hooks"][0]["command"], stdin=payload, cwd=p.root / "app")
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+        return bool(p.store().timeline.session(session))
+
+    assert is_recorded("through the link that install made")
+    shutil.rmtree(f"{project.state_dir}/bin")
+    assert not is_recorded("by a teammate who lacks it")
+    (p.home / ".local/bin").mkdir(parents=True)
+    (p.home / ".local/bin/culprit-mcp-hook").symlink_to(Path(sys.executable).with_name("culprit-mcp-hook"))
+    assert is_recorded("where pipx puts it")
+
+
+def test_each_project_keeps_to_its_part_of_claude_codes_state(p, project):
+    p.git("clone", "-q", ".", p.base / "other")
+    install(None, "claude-code")
+    install(find_project(str(p.base / "other")), "claude-code")
+    before = (p.home / ".claude.json").read_text()
+    install(project, "claude-code")
+    uninstall(project)
+    assert (p.home / ".claude.json").read_text() == before
+    uninstall(None)
+    assert list(json.loads((p.home / ".claude.json").read_text())) == ["projects"]
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_released_wiring_is_sound_and_can_be_upgraded_or_taken_back(p, project, is_upgraded):
+    p.write(".mcp.json", '{"mcpServers": {"theirs": {"command": "x"}}}')
+    p.commit("Their server")
+    before = everything(p.base)
+    released = fixture("wiring-format-1.json").replace("/opt/culprit/bin", str(Path(sys.executable).parent))
+    for path, text in json.loads(released).items():
+        p.write(path, text)
+    diagnosis = diagnose(project, [])
+    assert [problem for problem in diagnosis.problems if "not trusted" not in problem] == []
+    assert len(diagnosis.notes) == len(HOSTS)
+    if is_upgraded:
+        install(project)
+        assert (diagnose(project, []).notes, p.run("git", "grep", "--untracked", sys.prefix).stdout) == ([], "")
+    uninstall(project)
+    assert everything(p.base) == before
+
+
 def test_only_the_flag_approves_bisect(p, project):
     def approvals():
         allowed = json.loads(p.read(CLAUDE))["permissions"]["allow"]
@@ -163,16 +227,16 @@ def test_only_the_flag_approves_bisect(p, project):
 
 def test_a_moved_installation_is_wired_again_and_its_hook_never_fails(p, project, monkeypatch):
     install(project, "claude-code")
-    p.replace(('"args"', '"env": {"A": "1"}, "args"'), ".mcp.json")
+    p.replace(('"args"', '"env": {"A": "1"}, "args"'), p.home / ".claude.json")
     folder = p.base / "it's a $folder"
     folder.mkdir()
-    for name in (wiring.PROGRAM, wiring.HOOK_PROGRAM):
+    for name in (programs.PROGRAM, programs.HOOK_PROGRAM):
         (folder / name).symlink_to(Path(sys.executable).with_name(name))
-    monkeypatch.setattr(wiring.sysconfig, "get_path", lambda *_: str(folder))
+    monkeypatch.setattr(programs.sysconfig, "get_path", lambda *_: str(folder))
 
     install(project, "claude-code")
 
-    server = json.loads(p.read(".mcp.json"))["mcpServers"]["culprit"]
+    server = json.loads(p.read(p.home / ".claude.json"))["projects"][str(p.root)]["mcpServers"]["culprit"]
     assert (server["command"], server["env"]) == (str(folder / "culprit-mcp"), {"A": "1"})
     (group,) = json.loads(p.read(CLAUDE))["hooks"]["SessionStart"]
     hook = ("/bin/sh", "-c", group["hooks"][0]["command"])

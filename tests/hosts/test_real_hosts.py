@@ -2,12 +2,14 @@
 
 import json
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.hosts.real import RealClaudeCode, RealCodex, RealGeminiCli, RealHost, RealOpencode, RealPi, step
+from shadow.sightings import sightings
+from tests.hosts.real import RealClaudeCode, RealCodex, RealCopilot, RealGeminiCli, RealHost, RealOpencode, RealPi, step
 from tests.support.project import PYTHON
 
 pytestmark = pytest.mark.external
@@ -39,10 +41,34 @@ def agent_edits(p):
     return [edit for edit in p.store().timeline.edits() if edit.by == "agent"]
 
 
-@pytest.mark.parametrize("kind", [RealClaudeCode, RealCodex, RealGeminiCli, RealPi, RealOpencode])
-@pytest.mark.parametrize("ending", ["", " 2>&1 | tail -5"], ids=["plain", "piped"])
-def test_a_host_records_bisects_and_reverts(p, kind, ending):
+@pytest.mark.parametrize("kind", [RealClaudeCode, RealCodex, RealGeminiCli, RealPi, RealOpencode, RealCopilot])
+def test_a_host_records_bisects_and_reverts(p, kind):
+    assert_it_records_bisects_and_reverts(p, wired(p, kind, "--allow-bisect"), ending=" 2>&1 | tail -5")
+
+
+@pytest.mark.parametrize("kind", [RealClaudeCode, RealCodex, RealGeminiCli, RealPi])
+@pytest.mark.parametrize("places", [["plugin"], ["project", "plugin"]], ids=" and ".join)
+def test_so_does_its_plugin_with_or_without_install(p, kind, places):
+    p.create(FILES)
+    host = kind(p)
+    host.install_plugin()
+    if "project" in places:
+        p.cli("install", host.name, "--allow-bisect")
+    diagnosis = assert_it_records_bisects_and_reverts(p, host)
+    assert diagnosis["hosts"][0]["wired"] == places
+    assert [seen.passed for seen in sightings(p.store().timeline)] == [False, True]
+
+
+@pytest.mark.parametrize("kind", [RealOpencode, RealCopilot])
+def test_committed_wiring_works_for_a_teammate(p, kind):
     host = wired(p, kind, "--allow-bisect")
+    p.commit("Wire it")
+    shutil.rmtree(p.store().folder)
+    host.env["PATH"] += f":{Path(sys.executable).parent}"
+    assert_it_records_bisects_and_reverts(p, host)
+
+
+def assert_it_records_bisects_and_reverts(p, host, ending=""):
     script = [*breakage(host, CHECK + ending), host.tool("bisect"), host.tool("revert_edit", edit="{edit}")]
 
     *_, failure, card, reverted = host.run("Tune the rate", script)
@@ -65,6 +91,7 @@ def test_a_host_records_bisects_and_reverts(p, kind, ending):
     assert (p.read("rate.py"), p.read("five.txt")) == ("RATE = 1\n", "5\n")
     diagnosis = host.doctor()
     assert (diagnosis["problems"], diagnosis["last_failure"], diagnosis["hosts"][0]["trusted"]) == ([], None, True)
+    return diagnosis
 
 
 @pytest.mark.parametrize(
@@ -168,9 +195,9 @@ def test_claude_code_pipes_its_check_stashes_and_enters_a_worktree(p):
 
 def test_a_search_outlasts_the_hosts_call_timeout(p):
     host = wired(p, RealClaudeCode, "--allow-bisect")
-    servers = json.loads(p.read(".mcp.json"))
-    servers["mcpServers"]["culprit"]["timeout"] = 4000
-    p.write(".mcp.json", json.dumps(servers))
+    state = json.loads((p.home / ".claude.json").read_text())
+    state["projects"][str(p.root)]["mcpServers"]["culprit"]["timeout"] = 4000
+    host.save(".claude.json", state)
     # With its default wait, the first call is still going when the host gives up on it.
     search = host.tool("bisect", command=f"sleep 1.5; {CHECK}", deterministic=True)
     script = [*breakage(host), search, host.tool("bisect_status", until="+RATE = 2")]
@@ -179,6 +206,13 @@ def test_a_search_outlasts_the_hosts_call_timeout(p):
 
     assert "timed out" in results[7]
     assert "+RATE = 2" in results[-1]
+
+
+def test_claude_code_finds_its_local_wiring_from_a_subfolder(p):
+    host = wired(p, RealClaudeCode)
+    assert p.git("status", "--porcelain") == ""
+    p.run(*host.isolated(*host.command("/bisect make-check"), script=[host.tool("list_edits")]), cwd=p.root / "app")
+    assert [words in host.shown() for words in ("Call `bisect` with the", "No edit is recorded")] == [True, True]
 
 
 def test_doctor_asks_codex_whether_the_hooks_are_trusted(p):

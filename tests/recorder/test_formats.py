@@ -176,6 +176,6 @@ def test_wiring_without_the_hook_before_our_own_tools_is_no_problem(p):
     p.create()
     p.cli("install", "claude-code")
     settings = json.loads(p.read(".claude/settings.local.json"))
-    assert settings["hooks"]["PreToolUse"].pop()["matcher"] == "^mcp__culprit__.*$"
+    assert settings["hooks"]["PreToolUse"].pop()["matcher"].startswith("^mcp__")
     p.write(".claude/settings.local.json", json.dumps(settings))
     assert p.cli("doctor")["problems"] == []

@@ -1,15 +1,15 @@
 """Codex."""
 
-import json
 import shutil
-import subprocess
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from culprit_mcp.hosts import wiring
-from culprit_mcp.hosts.wiring import HOOK_PROGRAM, Host, Scope, Trust, Wiring
+from culprit_mcp.hosts.asking import ask_program
+from culprit_mcp.hosts.programs import HOOK_PROGRAM, PROGRAM
+from culprit_mcp.hosts.settings_file import SettingsFile
+from culprit_mcp.hosts.wiring import PLUGIN, SERVER, Host, Scope, Setting, Trust, Wiring
 
 _REVIEW = "Run /hooks in Codex and trust the culprit-mcp hooks; it skips them silently until then."
 _ANSWER_SECONDS = 20  # How long `doctor` waits for Codex to list its hooks.
@@ -27,15 +27,23 @@ class Codex(Host):
     def wiring(self, scope: Scope) -> Wiring:
         approval = {"default_tools_approval_mode": "approve"} if scope.allow_bisect else {}
         return {
-            self.folder(scope) / "hooks.json": [
-                *wiring.grouped_hooks(["SessionStart", "UserPromptSubmit", "Stop", *scope.session_end()]),
-                *wiring.grouped_hooks(["PreToolUse", "PostToolUse"], "^(Bash|apply_patch|mcp__.*)$"),
-            ],
-            self.folder(scope) / "config.toml": [
-                wiring.server_setting("mcp_servers", startup_timeout_sec=30, **approval)
-            ],
-            **wiring.skill((scope.root or Path.home()) / ".agents"),
+            self.folder(scope) / "hooks.json": _hooks(scope),
+            self.folder(scope) / "config.toml": [_server(scope, "mcp_servers", **approval)],
+            **wiring.skill(scope, (scope.root or Path.home()) / ".agents"),
         }
+
+    def plugin(self) -> dict[str, str]:
+        parts = {"skills": "./skills/", "mcpServers": "./.mcp.json", "hooks": "./hooks/hooks.json"}
+        return {
+            ".codex-plugin/plugin.json": wiring.as_json([], **wiring.about_us(), **parts),
+            ".mcp.json": wiring.as_json([_server(PLUGIN, "mcpServers")]),
+            "hooks/hooks.json": wiring.as_json(_hooks(PLUGIN)),
+            **{str(path): text for path, text in wiring.skill(PLUGIN, Path()).items()},
+        }
+
+    def has_the_plugin(self, root: Path) -> bool:
+        plugins = SettingsFile(self.user_folder() / "config.toml").get("plugins") or {}
+        return any(name.startswith(f"{SERVER}@") and own.get("enabled", True) for name, own in plugins.items())
 
     def next_steps(self, scope: Scope) -> list[str]:
         if not scope.root:
@@ -59,29 +67,25 @@ def _list_hooks(root: Path) -> list[dict[str, Any]] | None:
     codex = shutil.which("codex")
     if not codex:
         return None
-    requests = (
-        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": wiring.PROGRAM, "version": "1"}}},
+    requests: list[dict[str, Any]] = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": PROGRAM, "version": "1"}}},
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(root)]}},
-    )
-    pipe = subprocess.PIPE
-    with (
-        suppress(OSError, ValueError, LookupError),  # An older Codex, which cannot be asked.
-        subprocess.Popen([codex, "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=root) as server,
-    ):
-        assert server.stdin and server.stdout
-        deadline = threading.Timer(_ANSWER_SECONDS, server.terminate)
-        deadline.start()
-        try:
-            server.stdin.write("".join(json.dumps(request) + "\n" for request in requests).encode())
-            server.stdin.flush()
-            for message in map(json.loads, server.stdout):
-                if message.get("id") == 2:
-                    return list(message["result"]["data"][0]["hooks"])
-        finally:
-            deadline.cancel()
-            server.terminate()
+    ]
+    with suppress(LookupError):  # An older Codex, which cannot be asked.
+        return list(ask_program([codex, "app-server"], root, requests, _ANSWER_SECONDS).result["data"][0]["hooks"])
     return None
+
+
+def _hooks(scope: Scope) -> list[Setting]:
+    return [
+        *wiring.grouped_hooks(scope, ["SessionStart", "UserPromptSubmit", "Stop", *scope.session_end()]),
+        *wiring.grouped_hooks(scope, ["PreToolUse", "PostToolUse"], "^(Bash|apply_patch|mcp__.*)$"),
+    ]
+
+
+def _server(scope: Scope, table: str, **options: str) -> Setting:
+    return wiring.server_setting(scope, table, startup_timeout_sec=30, **options)
 
 
 HOST = Codex()

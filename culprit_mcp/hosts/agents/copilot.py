@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from culprit_mcp.hosts import wiring
+from culprit_mcp.hosts.programs import hook_command
 from culprit_mcp.hosts.wiring import SERVER, Host, Scope, Setting, Wiring
 
 # Spelled this way, events carry their own name and the same fields in both programs.
@@ -29,21 +30,25 @@ class Copilot(Host):
 
     def wiring(self, scope: Scope) -> Wiring:
         # No matcher: the two programs name their tools differently, and the hook drops reads before it starts git.
-        hook = {"type": "command", "command": wiring.hook_command(), "timeoutSec": wiring.HOOK_TIMEOUT}
+        hook = {"type": "command", "command": hook_command(scope.lookup), "timeoutSec": wiring.HOOK_TIMEOUT}
         if scope.root:
             servers = scope.root / ".mcp.json"
-            server = wiring.server_setting(type="stdio")
+            server = wiring.server_setting(scope, type="stdio")
         else:
             servers = self.user_folder() / "mcp-config.json"
-            server = wiring.server_setting(type="stdio", tools=["*"])
+            server = wiring.server_setting(scope, type="stdio", tools=["*"])
         return {
             self.folder(scope) / "hooks/culprit-mcp.json": [
                 Setting((), "version", 1),
                 *(Setting(("hooks", event), None, hook) for event in (*_EVENTS, *scope.session_end())),
             ],
             servers: [server],
-            **wiring.skill(self.folder(scope)),
+            **wiring.skill(scope, self.folder(scope)),
         }
+
+    def local_files(self, scope: Scope) -> list[Path]:
+        """VS Code does not read the command line's local settings, so the hooks' own file is made local."""
+        return [self.folder(scope) / name for name in ("hooks/culprit-mcp.json", "skills/bisect/SKILL.md")]
 
     def next_steps(self, scope: Scope) -> list[str]:
         steps = [f"Restart Copilot or VS Code. When it asks, trust the folder and the `{SERVER}` server."]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from culprit_mcp.hosts import wiring
+from culprit_mcp.hosts.programs import PROGRAM, finder, hook_command, script
 from culprit_mcp.hosts.wiring import SERVER, Host, Scope, Setting, Wiring
 
 _WRITERS = "^(Shell|Write|Delete|MCP:.*)$"
@@ -18,9 +19,13 @@ class Cursor(Host):
         return Path.home() / ".cursor"
 
     def wiring(self, scope: Scope) -> Wiring:
-        hook = {"command": wiring.hook_command(), "timeout": wiring.HOOK_TIMEOUT}
+        hook = {"command": hook_command(scope.lookup), "timeout": wiring.HOOK_TIMEOUT}
         # Cursor does not promise to start a server in the workspace.
-        launch = ["-c", 'cd "$1"; exec "$0" serve', wiring.script(wiring.PROGRAM), "${workspaceFolder}"]
+        if scope.lookup == "absolute":
+            launch = ["-c", 'cd "$1"; exec "$0" serve', script(PROGRAM), "${workspaceFolder}"]
+        else:
+            launch = ["-c", 'cd "$1"; ' + finder(scope.lookup, '"$p" serve'), PROGRAM, "${workspaceFolder}"]
+        server = wiring.server_setting(scope, type="stdio", command="/bin/sh", args=launch)
         settings = [Setting((), "version", 1)]
         for event in ("sessionStart", "beforeSubmitPrompt", "stop", *scope.session_end("sessionEnd")):
             settings.append(Setting(("hooks", event), None, hook))
@@ -29,8 +34,8 @@ class Cursor(Host):
             settings.append(Setting(("hooks", event), None, hook | {"matcher": _WRITERS}))
         return {
             self.folder(scope) / "hooks.json": settings,
-            self.folder(scope) / "mcp.json": [wiring.server_setting(type="stdio", command="/bin/sh", args=launch)],
-            **wiring.skill(self.folder(scope)),
+            self.folder(scope) / "mcp.json": [server],
+            **wiring.skill(scope, self.folder(scope)),
         }
 
     def next_steps(self, scope: Scope) -> list[str]:

@@ -6,8 +6,9 @@ from pathlib import Path
 import tomlkit
 
 from culprit_mcp.hosts import wiring
+from culprit_mcp.hosts.programs import PROGRAM
 from culprit_mcp.hosts.settings_file import SettingsFile
-from culprit_mcp.hosts.wiring import PROGRAM, SERVER, Host, Scope, Trust, Wiring
+from culprit_mcp.hosts.wiring import PLUGIN, SERVER, Host, Scope, Setting, Trust, Wiring
 
 _WRITERS = f"^(write_file|replace|run_shell_command|mcp_(?!{SERVER}_).*)$"
 
@@ -23,18 +24,22 @@ class GeminiCli(Host):
         return wiring.configured_folder("GEMINI_CLI_HOME", "") / ".gemini"
 
     def wiring(self, scope: Scope) -> Wiring:
-        events = ["SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent", *scope.session_end()]
-        milliseconds = wiring.HOOK_TIMEOUT * 1000
-        prompt = tomlkit.string(wiring.instructions("{{args}}"), multiline=True)
-        command = tomlkit.dumps({"description": wiring.SUMMARY, "prompt": prompt})
+        approval = {"trust": True} if scope.allow_bisect else {}
+        server = wiring.server_setting(scope, "mcpServers", **approval)
         return {
-            self.folder(scope) / "settings.json": [
-                *wiring.grouped_hooks(events, name=PROGRAM, timeout=milliseconds),
-                *wiring.grouped_hooks(["BeforeTool", "AfterTool"], _WRITERS, name=PROGRAM, timeout=milliseconds),
-                wiring.server_setting(trust=True) if scope.allow_bisect else wiring.server_setting(),
-            ],
-            self.folder(scope) / "commands/bisect.toml": f"# {wiring.SIGNATURE}\n{command}",
+            self.folder(scope) / "settings.json": [*_hooks(scope), server],
+            self.folder(scope) / "commands/bisect.toml": _command(scope),
         }
+
+    def plugin(self) -> dict[str, str]:
+        return {
+            "gemini-extension.json": wiring.as_json([wiring.server_setting(PLUGIN)], **wiring.about_us()),
+            "hooks/hooks.json": wiring.as_json(_hooks(PLUGIN)),
+            "commands/bisect.toml": _command(PLUGIN),
+        }
+
+    def has_the_plugin(self, root: Path) -> bool:
+        return (self.user_folder() / "extensions" / SERVER).is_dir()
 
     def next_steps(self, scope: Scope) -> list[str]:
         place = " in the project's root, the only place where it finds these settings" if scope.root else ""
@@ -62,6 +67,20 @@ class GeminiCli(Host):
             return False
         _, is_trusted = max(covering)
         return bool(is_trusted)
+
+
+def _hooks(scope: Scope) -> list[Setting]:
+    events = ["SessionStart", "BeforeAgent", "BeforeModel", "AfterAgent", *scope.session_end()]
+    milliseconds = wiring.HOOK_TIMEOUT * 1000
+    return [
+        *wiring.grouped_hooks(scope, events, name=PROGRAM, timeout=milliseconds),
+        *wiring.grouped_hooks(scope, ["BeforeTool", "AfterTool"], _WRITERS, name=PROGRAM, timeout=milliseconds),
+    ]
+
+
+def _command(scope: Scope) -> str:
+    prompt = tomlkit.string(wiring.instructions("{{args}}"), multiline=True)
+    return f"# {scope.signature}\n" + tomlkit.dumps({"description": wiring.SUMMARY, "prompt": prompt})
 
 
 HOST = GeminiCli()

@@ -20,7 +20,7 @@ class Opencode(Host):
         guarded = []  # The tools that need approval wherever the shell does.
         if not scope.allow_bisect:
             guarded = [f"{SERVER}_{tool}" for tool in ("bisect", "verify_fix", "revert_edit")]
-        plugin = wiring.javascript("opencode.js", command=command, guarded=guarded)
+        plugin = wiring.javascript(scope, "opencode.js", command=command, guarded=guarded)
         return {self.folder(scope) / "plugins/culprit-mcp.js": plugin}
 
     def next_steps(self, scope: Scope) -> list[str]:

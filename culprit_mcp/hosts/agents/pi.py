@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from culprit_mcp.hosts import wiring
+from culprit_mcp.hosts.programs import PROGRAM
 from culprit_mcp.hosts.settings_file import SettingsFile
-from culprit_mcp.hosts.wiring import Host, Scope, Trust, Wiring
+from culprit_mcp.hosts.wiring import PLUGIN, Host, Scope, Trust, Wiring
 
 
 class Pi(Host):
@@ -17,7 +18,20 @@ class Pi(Host):
         return wiring.configured_folder("PI_CODING_AGENT_DIR", ".pi/agent")
 
     def wiring(self, scope: Scope) -> Wiring:
-        return {self.folder(scope) / "extensions/culprit-mcp.ts": wiring.javascript("pi.js")}
+        return {self.folder(scope) / "extensions/culprit-mcp.ts": wiring.javascript(scope, "pi.js")}
+
+    def plugin(self) -> dict[str, str]:
+        extension = "extensions/culprit-mcp.ts"
+        facts = {**wiring.about_us(), "name": PROGRAM, "keywords": ["pi-package"], "pi": {"extensions": [extension]}}
+        return {"package.json": wiring.as_json([], **facts), extension: wiring.javascript(PLUGIN, "pi.js")}
+
+    def has_the_plugin(self, root: Path) -> bool:
+        for folder in (self.user_folder(), root / self.project_folder):
+            for package in SettingsFile(folder / "settings.json").get("packages") or []:
+                source = str(package.get("source") if isinstance(package, dict) else package)
+                if SettingsFile(folder / Path(source).expanduser() / "package.json").get("name") == PROGRAM:
+                    return True
+        return False
 
     def next_steps(self, scope: Scope) -> list[str]:
         if not scope.root:

@@ -1,6 +1,7 @@
 const READS = /^(read|grep|glob|list|lsp|webfetch|websearch|todowrite|task|skill|question|culprit_.*)$/;
 
 export const CulpritMcp = async ({ directory }) => {
+  if (!PROGRAM) return {}; // A teammate has not installed it.
   const parents = new Map(); // Of subagents' sessions.
   const report = async (event, input, output = {}) =>
     READS.test(input.tool)
@@ -9,7 +10,7 @@ export const CulpritMcp = async ({ directory }) => {
 
   return {
     async config(config) {
-      (config.mcp ??= {}).culprit ??= { type: "local", command: [SETUP.program, "serve"] };
+      (config.mcp ??= {}).culprit ??= { type: "local", command: [PROGRAM, "serve"] };
       (config.command ??= {}).bisect ??= SETUP.command;
       // opencode allows every tool by default. Where the user restricts the shell, ours must not be a way round.
       const { permission } = config;

@@ -59,9 +59,9 @@ function markInTree(pi, culprit, session) {
 
 async function bisect(pi, typed, ctx, signal) {
   const say = (content, options) => pi.sendMessage({ customType: NAME, content, display: true }, options);
-  const cli = (...args) => ask([SETUP.program, ...args, "--json"], ctx, signal);
+  const cli = (...args) => ask([PROGRAM, ...args, "--json"], ctx, signal);
   await report({ type: "session_start" }, ctx); // Makes this the session that is searched.
-  const result = await ask([SETUP.python, "-P", "-m", "culprit_mcp.hosts.pi_command", typed], ctx, signal);
+  const result = await ask([PROGRAM, "pi-command", "--", typed], ctx, signal);
   const edit = result.culprit?.edit;
   say((result.card ?? result.message) + markInTree(pi, result.culprit, ctx.sessionManager));
   if (result.revert) say(result.revert.message);
@@ -79,13 +79,17 @@ async function bisect(pi, typed, ctx, signal) {
 }
 
 export default function (pi) {
-  // When it is installed for both the user and the project, the second copy stands down.
+  if (!PROGRAM) {
+    const handler = (_, ctx) => ctx.ui.notify(`${NAME} was not found; install it, then run /reload.`, "warning");
+    return pi.registerCommand("bisect", { description: `Needs the ${NAME} program`, handler });
+  }
+  // When it is installed more than once, as for the user and for the project, the later copies stand down.
   const earlier = [];
   pi.events.emit(NAME, earlier);
   if (earlier.length) return;
   pi.events.on(NAME, (copies) => copies.push(NAME));
 
-  pi.registerMcpServer?.("culprit", { command: SETUP.program, args: ["serve"], exposure: "direct", timeout: 120 });
+  pi.registerMcpServer?.("culprit", { command: PROGRAM, args: ["serve"], exposure: "direct", timeout: 120 });
   for (const type of ["session_start", "before_agent_start", "tool_call", "tool_result", "agent_end"]) {
     pi.on(type, async (event, ctx) => {
       if (READS.test(event.toolName)) return undefined;
