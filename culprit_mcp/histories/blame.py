@@ -75,14 +75,6 @@ class Blame:
     # Each node with a path that it changed, if `touches` covers that. The oldest of a long history are left out.
     followed: set[tuple[int, str]] = field(default_factory=set)
 
-    def last_writers(self, path: str) -> dict[int, int]:
-        """For each line, from 0, the node that last changed more than its looks. Older lines are left out."""
-        writers: dict[int, int] = {}
-        for touch in self.touches:
-            if touch.path == path and touch.place.fate is Fate.KEPT and touch.act is Act.WROTE:
-                writers.setdefault(touch.place.line, touch.node)
-        return writers
-
 
 class Blamer:
     """Blames the files of one history, and remembers the answers."""

@@ -26,8 +26,7 @@ class Blamed:
         return [(self.subjects[touch.node], touch.act, touch.place.fate) for touch in here]
 
     def writer(self, text):
-        node = self.blame.last_writers(self.path).get(self.line(text))
-        return node and self.subjects[node]
+        return next((subject for subject, *how in self.at(text) if how == [Act.WROTE, Fate.KEPT]), None)
 
 
 def test_a_line_keeps_its_earlier_writers_while_others_shift_it(p):

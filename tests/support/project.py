@@ -62,7 +62,9 @@ class Project:
         return subprocess.run(list(map(str, argv)), cwd=cwd or self.root, env=self.env, input=stdin, **options)
 
     def git(self, *args, cwd=None):
-        done = self.run("git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com", *args, cwd=cwd)
+        # Maintenance costs a process for each commit, and newer versions leave it running in the background.
+        settings = ("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "maintenance.auto=false")
+        done = self.run("git", *settings, *args, cwd=cwd)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -7,7 +7,7 @@ file that ends with `unittest.main()`, take the same options.
 
 import re
 from fnmatch import fnmatchcase
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from culprit_mcp.checks.runners.narrowing import (
@@ -97,7 +97,8 @@ def _pattern_for(names: list[str], whole: str) -> str:
         return whole
     if len(names) == 1:
         return names[0]
-    shared = commonprefix(names)  # noqa: RUF071  Letter by letter is what is wanted.
+    columns = zip(*names, strict=False)
+    shared = "".join(letters[0] for letters in takewhile(lambda letters: len(set(letters)) == 1, columns))
     start, _, end = whole.partition("*")
     if not shared.startswith(start) or "*" in end:
         return whole
