@@ -9,23 +9,22 @@ from contextlib import contextmanager, suppress
 
 from shadow.errors import GitError, UserError
 from shadow.forgotten import forgotten_paths
-from shadow.git import PrivateGit, finish, join, split
+from shadow.git import PrivateGit, join, split
 from shadow.listing import UNTRACKED
 from shadow.loose import write_commit
 from shadow.position import Movement
 from shadow.project import Project, is_too_broad
-from shadow.scan import Scan, ScanMemory, Stamp
+from shadow.scan import Scan, ScanMemory
 from shadow.secret_files import RULES_VERSION
 from shadow.settings import RecorderSettings
-from shadow.small_edits import SmallEdit, read_small_edit
+from shadow.small_edits import SmallEdit
+from shadow.staging import Staging
 from shadow.timeline import Snapshot, Timeline
 from shadow.walks import HeadStart, Walks
 
 REFS = "refs/culprit/edits/"
 _ChangedPaths = tuple[list[str], list[str], list[str]]  # Edited, revealed and hidden.
-_MANY_FILES = 200  # More than this go straight into one pack, which is quicker and a third of the size.
 QUICKLY_SCANNED = 32 << 10  # Bytes of listing, or about a thousand files. Git walks those in a few milliseconds.
-_MOST_AHEAD = 200  # Files. Each scan looks at them all, so then the index catches up.
 _MAX_REF_NAME = 100  # Well within the length that a file's name may have.
 
 
@@ -51,6 +50,10 @@ class Store:
         if self._timeline is None:
             self._timeline = Timeline(self.timeline_path)
         return self._timeline
+
+    @property
+    def _staging(self) -> Staging:
+        return Staging(self.git, self.timeline, self.project.object_format)
 
     def close(self) -> None:
         if self._timeline:
@@ -122,7 +125,7 @@ class Store:
         if not self.git.is_created():
             self.git.create(self.project.object_format)
         walks = walks or Walks(self.git, memory.generated)
-        scan = Scan(walks, settings, memory, entries, forgotten_paths(self.folder), self._ahead())
+        scan = Scan(walks, settings, memory, entries, forgotten_paths(self.folder), self._staging.ahead())
         with self.timeline.database:
             yield scan
             learned = scan.remember()
@@ -135,55 +138,10 @@ class Store:
                 file.write(scan.entries)
         os.replace(listing + ".open", listing)
 
-    def _ahead(self) -> dict[bytes, Stamp]:
-        """The files that are newer in the latest snapshot than in the index."""
-        return {os.fsencode(path): stamp for path, stamp in self.timeline.get("ahead", {}).items()}
-
-    def _small_edit(self, paths: set[bytes], last: Snapshot) -> SmallEdit | None:
-        if len(self._ahead()) >= _MOST_AHEAD:
-            return None
-        return read_small_edit(self.git, self.project.object_format, last.tree, paths)
-
-    def _write_ahead(self, edit: SmallEdit) -> str:
-        stamps = {os.fsdecode(path): file.stamp for path, file in edit.files.items()}
-        self.timeline.set("ahead", self.timeline.get("ahead", {}) | stamps)
-        return edit.draft.write({path: (file.mode, file.content) for path, file in edit.files.items()})
-
-    def _tree_with(self, scan: Scan, paths: set[bytes], last: Snapshot | None) -> str:
-        if last and scan.follows_last and paths <= scan.to_store and (edit := self._small_edit(paths, last)):
-            return self._write_ahead(edit)
-        if last and self._ahead():
-            self.git("read-tree", "--reset", last.tree)
-            self.git("update-index", "-q", "--refresh")
-            self.timeline.set("ahead", {})
-        return self._stage(scan, paths)
-
-    def _stage(self, scan: Scan, paths: set[bytes]) -> str:
-        """Bring `paths` up to date in the index, and return its tree."""
-        dropped = paths & (scan.to_drop | scan.to_rehash)
-        if dropped:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join(dropped))
-        stored = sorted(paths & scan.to_store)
-        if stored:
-            refused = self._add_to_index(stored)
-            scan.passed_over |= dict.fromkeys(refused, "a name that git refuses")
-        return self.git.line("write-tree")
-
-    def _add_to_index(self, paths: list[bytes]) -> set[bytes]:
-        """Returns the paths that git skipped. It warns of a name that it finds unsafe, and still exits with 0."""
-        options = []
-        if len(paths) > _MANY_FILES:
-            options = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1"]
-        update = self.git.start(*options, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        _, warnings = finish(update, join(paths))
-        if not warnings:
-            return set()
-        return set(paths) - set(split(self.git("ls-files", "-z")))
-
     def commit(self, scan: Scan, paths: set[bytes], session: str, movement: Movement) -> Snapshot | None:
         """Add what changed in `paths` to the timeline as an outside edit, unless that is nothing."""
         last = self.timeline.latest()
-        tree = self._tree_with(scan, paths, last)
+        tree = self._staging.tree_with(scan, paths, last)
         if last and last.tree == tree:
             return None
         changed = self._changed_paths(scan, paths, last.tree, tree) if last else ([], [], [])
@@ -194,7 +152,7 @@ class Store:
         last, root, listing = self.timeline.latest(), self.project.root, f"{self.folder}/listing"
         if not last or not os.path.exists(listing) or os.path.getsize(listing) < QUICKLY_SCANNED:
             return None
-        edit = self._small_edit(set(map(os.fsencode, paths)), last)
+        edit = self._staging.small_edit(set(map(os.fsencode, paths)), last)
         if not edit or edit.size > settings.max_file_size:
             return None
         return edit if edit.needs_no_scan(root, self.memory(), forgotten_paths(self.folder)) else None
@@ -208,7 +166,7 @@ class Store:
             file.write(join([UNTRACKED + path for path in edit.new_files]))
         added = []
         with self.timeline.database:
-            tree = self._write_ahead(edit)
+            tree = self._staging.write_ahead(edit)
             if tree != last.tree:
                 changed = sorted(map(os.fsdecode, edit.draft.changed))
                 added.append(self._append(tree, last, (changed, [], []), session, movement))

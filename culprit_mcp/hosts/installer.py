@@ -95,7 +95,7 @@ def _plan(project: Project | None, receipt: Receipt, names: Collection[str]) -> 
             change = _plan_own_file(path, needs if isinstance(needs, str) else None)
         else:
             settings = needs if isinstance(needs, list) else []
-            change = _plan_settings(path, content, settings, receipt.files, _key(project, path))
+            change = _plan_settings(path, content, settings, receipt.files, _receipt_key(project, path))
         if change:
             changes.append(change)
     if project and (change := _plan_exclusions(project, receipt, wanted)):
@@ -110,13 +110,12 @@ def _former_files(project: Project | None, receipt: Receipt, names: Collection[s
         for link, needs in HOSTS[name].wiring(replace(scope_of(project), lookup="absolute")).items():
             path = Path(os.path.realpath(link))
             names_a_path = path.is_file() and f'/{PROGRAM}"'.encode() in path.read_bytes()
-            if isinstance(needs, list) and (names_a_path or _key(project, path) in receipt.files):
+            if isinstance(needs, list) and (names_a_path or _receipt_key(project, path) in receipt.files):
                 files[path] = needs
     return files
 
 
-def _key(project: Project | None, path: Path) -> str:
-    """Of a file in the receipt."""
+def _receipt_key(project: Project | None, path: Path) -> str:
     return os.path.relpath(path, base_folder(project))
 
 
