@@ -78,7 +78,8 @@ def aliases(root: str, named: Iterable[str]) -> dict[str, str]:
     """`root`, and those of `named` that lead into it by a symbolic link, each with its path from there."""
     found = {root: "."}
     for path in sorted(named):
-        if path.startswith(("/dev/", "/proc/")):  # Where these lead depends on who asks.
+        is_a_device = path.startswith("/dev/") and not path.startswith("/dev/shm/")  # That one holds ordinary files.
+        if is_a_device or path.startswith("/proc/"):  # Where these lead depends on who asks.
             continue
         real = Path(os.path.realpath(path))
         if real.is_relative_to(root) and not lies_in_any(path, found):
