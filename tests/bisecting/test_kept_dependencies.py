@@ -161,7 +161,8 @@ def test_the_cap_gc_and_uninstall(kept):
 @pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a second disk")
 def test_a_temporary_folder_on_another_disk(kept):
     untouched = (shelved(kept)[0] / "same/index.js").stat().st_ctime_ns
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as kept.env["TMPDIR"]:
+    other_disk = "/tmp" if kept.root.is_relative_to("/dev/shm") else "/dev/shm"
+    with tempfile.TemporaryDirectory(dir=other_disk) as kept.env["TMPDIR"]:
         assert not Shelf(kept.store().folder).reaches(kept.env["TMPDIR"])
         every_run_gets_todays(kept)
     assert (shelved(kept)[0] / "same/index.js").stat().st_ctime_ns == untouched

@@ -9,7 +9,9 @@ from culprit_mcp.running.isolation.path_map import PathMap, lies_in_any
 from culprit_mcp.running.supplies.scanning import can_be_copied
 from culprit_mcp.workspace.scratch import remove
 
-_SYSTEM = re.compile(r"(?:/private)?/(?:bin|dev|etc|lib\w*|nix|proc|run|sbin|sys|usr(?!/src)|var/run|System)(?:/|$)")
+_SYSTEM = re.compile(
+    r"(?:/private)?/(?:bin|dev(?!/shm/)|etc|lib\w*|nix|proc|run|sbin|sys|usr(?!/src)|var/run|System)(?:/|$)"
+)
 _INTERPRETER = re.compile(r"/bin/(?:python|pypy)[^/]*$")  # An environment finds its base by this link.
 _MAX_NEIGHBOURS = 1000  # Each costs a link, so a folder with more gets none.
 
